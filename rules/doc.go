@@ -1,0 +1,2 @@
+// Package rules parses, validates and matches the rules file.
+package rules
