@@ -121,7 +121,8 @@ func (s *State) setBlocks(list []Block, now time.Time) *Error {
 	if list = unexpired(list, now); len(list) > MaxBlocks {
 		return refuse(Invalid, "there can be at most %d blocks", MaxBlocks)
 	}
-	for _, b := range list {
+	for i, b := range list {
+		list[i].Reason, list[i].By = clip(b.Reason, MaxRemarkSize), clip(b.By, MaxRemarkSize)
 		if b.Network.IsValid() {
 			if b.Target != NetworkTarget(b.Network) {
 				return refuse(Invalid, "a block is on a network in its usual form or on a consumer, not on %v", b.Target)

@@ -11,8 +11,11 @@ import (
 
 const commandVersion = 1
 
-// MaxCommandSize bounds an encoded command.
-const MaxCommandSize = 8 << 20
+// Bounds on a command, in bytes.
+const (
+	MaxCommandSize = 8 << 20 // encoded
+	MaxRemarkSize  = 200     // of a note, a reason or who asked; the rest is cut off
+)
 
 // A Command is one change to the store. Applying it again gives the first result and changes
 // nothing, so a proposer that does not know the outcome sends the same Command once more.
@@ -105,5 +108,5 @@ func DecodeCommand(data []byte) (Command, error) {
 	if err := json.Unmarshal(e.Args, op.Interface()); err != nil {
 		return Command{}, fmt.Errorf("unreadable %s command: %w", e.Op, err)
 	}
-	return Command{ID: e.ID, By: e.By, At: e.At, Op: op.Elem().Interface().(Op)}, nil
+	return Command{ID: e.ID, By: clip(e.By, MaxRemarkSize), At: e.At, Op: op.Elem().Interface().(Op)}, nil
 }

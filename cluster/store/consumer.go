@@ -126,9 +126,12 @@ func (c Consumer) Check() error {
 		return fmt.Errorf("%d keys: the most for one consumer is %d", n, MaxKeys)
 	}
 	n := 0
-	for rule := range c.Limits() {
+	for rule, l := range c.Limits() {
 		if err := checkName("a limit's rule", rule); err != nil {
 			return err
+		}
+		if l.Count < 0 || l.Calendar > rules.Year || l.Period <= 0 && !l.Unlimited {
+			return fmt.Errorf("the limit under %q has no valid count or period", rule)
 		}
 		if n++; n > MaxLimits {
 			return fmt.Errorf("too many limits: the most for one consumer is %d", MaxLimits)

@@ -74,12 +74,10 @@ type RevokeConsumer struct {
 }
 
 func (op RevokeConsumer) apply(s *State, _ Command) *Error {
-	return s.changeConsumer(op.Name, func(d *draft, c Consumer) *Error { return d.put(c.revoked()) })
-}
-
-func (c Consumer) revoked() Consumer {
-	c.Revoked = true
-	return c.WithKeys()
+	return s.changeConsumer(op.Name, func(d *draft, c Consumer) *Error {
+		c.Revoked = true
+		return d.putChecked(c)
+	})
 }
 
 // RemoveConsumer forgets a consumer altogether.
@@ -97,6 +95,9 @@ func (op RemoveConsumer) apply(s *State, _ Command) *Error {
 func (d *draft) putChecked(c Consumer) *Error {
 	if err := c.Check(); err != nil {
 		return refuse(Invalid, "%v", err)
+	}
+	if c.Revoked {
+		c = c.WithKeys()
 	}
 	return d.put(c)
 }

@@ -3,7 +3,10 @@ package store
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
+
+const maxMessageSize = 1000
 
 // ErrNewer marks a command or snapshot that only a later release can read.
 var ErrNewer = errors.New("written by a newer tidegate; upgrade this one")
@@ -27,5 +30,14 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 func refuse(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	return &Error{Code: code, Message: clip(fmt.Sprintf(format, args...), maxMessageSize)}
+}
+
+// clip cuts a text that is only for people to read. Kept whole, such texts could grow a snapshot
+// past what a node reads back.
+func clip(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "")
 }

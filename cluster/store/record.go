@@ -80,10 +80,7 @@ func parseRecord(record string) (Consumer, error) {
 	r := reader{rest: record}
 	c := r.body(r.text())
 	for r.rest != "" {
-		_, l := r.limit()
-		if l.Count < 0 || l.Calendar > rules.Year || l.Period <= 0 && !l.Unlimited {
-			return Consumer{}, errBadRecord
-		}
+		r.limit()
 	}
 	if r.short {
 		return Consumer{}, errBadRecord

@@ -53,7 +53,7 @@ func (op SetRules) apply(s *State, c Command) *Error {
 	case current.Version > 0 && (op.IfEmpty || bytes.Equal(op.Source, current.Source)):
 		return nil
 	}
-	s.Rules = Revision{Version: current.Version + 1, Source: op.Source, By: c.By, At: c.At, Note: op.Note}
+	s.Rules = Revision{Version: current.Version + 1, Source: op.Source, By: c.By, At: c.At, Note: clip(op.Note, MaxRemarkSize)}
 	s.History = slices.Concat(worthKeeping(s.History, len(op.Source)), []Revision{s.Rules})
 	return nil
 }

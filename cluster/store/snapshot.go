@@ -19,7 +19,7 @@ const (
 	snapshotMagic   = "tidegate state "
 	snapshotVersion = 1
 
-	maxManifestSize = 64 << 20
+	maxManifestSize = 80 << 20 // the longest history, blocks and receipts, at their worst in JSON
 	maxRecordSize   = 1 << 16
 )
 

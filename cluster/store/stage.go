@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -43,6 +44,7 @@ func (op BeginStage) apply(s *State, c Command) *Error {
 type StageConsumers struct {
 	Stage     string     `json:"stage"`
 	Consumers []Consumer `json:"consumers"`
+	Fill      bool       `json:"fill,omitempty"` // what a consumer leaves empty stays as it is in the live set
 }
 
 func (op StageConsumers) apply(s *State, cmd Command) *Error {
@@ -51,8 +53,9 @@ func (op StageConsumers) apply(s *State, cmd Command) *Error {
 	}
 	err := s.changeStage(func(d *draft) *Error {
 		for _, c := range op.Consumers {
-			if live, _ := s.Consumers.ByName(c.Name); live.Revoked || c.Revoked {
-				c = c.revoked()
+			live, _ := s.Consumers.ByName(c.Name)
+			if c.Revoked = c.Revoked || live.Revoked; op.Fill {
+				c = c.filledFrom(live)
 			}
 			if err := d.putChecked(c); err != nil {
 				return err
@@ -65,6 +68,12 @@ func (op StageConsumers) apply(s *State, cmd Command) *Error {
 		s.stage.Chunks++
 	}
 	return err
+}
+
+func (c Consumer) filledFrom(old Consumer) Consumer {
+	c.Plan, c.Anchor = cmp.Or(c.Plan, old.Plan), cmp.Or(c.Anchor, old.Anchor)
+	c.keys, c.limits = cmp.Or(c.keys, old.keys), cmp.Or(c.limits, old.limits)
+	return c
 }
 
 // CommitStage switches a stage on, if it holds all of its chunks.
@@ -108,10 +117,10 @@ func (op AbortStage) apply(s *State, _ Command) *Error {
 	return nil
 }
 
-// Import gives the Ops that add or replace these consumers all at once. With replace, all others
-// are removed. Propose them in order, and [AbortStage] if one fails.
+// Import gives the Ops that add or update these consumers all at once; what one leaves empty stays
+// as it is. With replace, all others are removed. Propose the Ops in order, and [AbortStage] if one fails.
 func Import(stage string, consumers iter.Seq[Consumer], replace bool) iter.Seq[Op] {
-	return staged(BeginStage{stage, replace}, consumers, CommitStage{Stage: stage})
+	return staged(BeginStage{stage, replace}, consumers, true, CommitStage{Stage: stage})
 }
 
 // Restore is like [Import] for the rules, consumers and blocks of a backup. The rules become the
@@ -122,17 +131,17 @@ func Restore(stage string, backup *State) iter.Seq[Op] {
 	if backup.Rules.Version > 0 {
 		commit.Rules = &SetRules{Source: backup.Rules.Source, Note: "restored from a backup"}
 	}
-	return staged(BeginStage{stage, true}, backup.Consumers.All(), commit)
+	return staged(BeginStage{stage, true}, backup.Consumers.All(), false, commit)
 }
 
-func staged(begin BeginStage, consumers iter.Seq[Consumer], commit CommitStage) iter.Seq[Op] {
+func staged(begin BeginStage, consumers iter.Seq[Consumer], fill bool, commit CommitStage) iter.Seq[Op] {
 	return func(yield func(Op) bool) {
 		if !yield(begin) {
 			return
 		}
 		commit := commit
 		for chunk := range chunks(consumers) {
-			if commit.Chunks++; !yield(StageConsumers{begin.Stage, chunk}) {
+			if commit.Chunks++; !yield(StageConsumers{begin.Stage, chunk, fill}) {
 				return
 			}
 		}
