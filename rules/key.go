@@ -1,0 +1,115 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	defaultIPv4Prefix = 32
+	defaultIPv6Prefix = 64
+)
+
+// OnMissing is what a rule does with a request that lacks its key.
+type OnMissing uint8
+
+// The choices of on_missing.
+const (
+	MissingByIP OnMissing = iota
+	MissingSkip
+	MissingReject
+)
+
+var onMissingNames = []string{"ip", "skip", "reject"}
+
+func (m OnMissing) String() string { return onMissingNames[m] }
+
+// A Key says whose requests a rule counts together.
+type Key struct {
+	parts                  []keyPart
+	ipv4Prefix, ipv6Prefix int
+	ignoreCase             bool
+}
+
+type keyPart struct {
+	source source
+	name   string
+}
+
+// A source is a part of a request that has a value.
+type source uint8
+
+const (
+	fromIP source = iota
+	fromConsumer
+	fromPath
+	fromMethod
+	fromHost
+	fromNone
+	fromHeader // this one and those after it take a name
+	fromQuery
+	fromCookie
+	fromParam
+	fromJWT
+	fromJSON
+	fromForm
+	fromAttr
+	fromPlan // in conditions only
+)
+
+var sourceNames = []string{"ip", "consumer", "path", "method", "host", "none", "header", "query", "cookie", "param", "jwt", "json", "form", "attr", "plan"}
+
+func parseKeyPart(text string) (part keyPart, err error) {
+	kind, name, named := strings.Cut(text, ":")
+	if part.source, err = oneOf[source](sourceNames[:fromPlan]...)(strings.TrimSpace(kind)); err != nil {
+		return part, err
+	}
+	name = strings.TrimSpace(name)
+	switch {
+	case part.source < fromHeader && named:
+		err = fmt.Errorf("%s takes no name", kind)
+	case part.source < fromHeader:
+	case name == "":
+		err = fmt.Errorf("%s needs a name, as in %[1]s:NAME", kind)
+	case part.source == fromHeader:
+		part.name, err = token(name)
+	case part.source == fromJSON:
+		part.name, err = fieldPath(name)
+	default:
+		part.name, err = someText(name)
+	}
+	return part, err
+}
+
+func (p keyPart) String() string {
+	switch p.source {
+	case fromHeader:
+		return "header:" + strings.ToLower(p.name)
+	case fromQuery, fromCookie, fromParam, fromJWT, fromJSON, fromForm, fromAttr:
+		return sourceNames[p.source] + ":" + p.name
+	}
+	return sourceNames[p.source]
+}
+
+// String describes the key. Keys that count alike have the same description.
+func (k Key) String() string {
+	parts := make([]string, len(k.parts))
+	for i, part := range k.parts {
+		parts[i] = part.String()
+		if part.source == fromIP && (k.ipv4Prefix != defaultIPv4Prefix || k.ipv6Prefix != defaultIPv6Prefix) {
+			parts[i] = fmt.Sprintf("ip/%d/%d", k.ipv4Prefix, k.ipv6Prefix)
+		}
+	}
+	if k.ignoreCase {
+		return strings.Join(parts, ",") + " (any case)"
+	}
+	return strings.Join(parts, ",")
+}
+
+// IsConsumer reports whether the key is the consumer and nothing else, so that a key's text is a consumer's name.
+func (k Key) IsConsumer() bool { return len(k.parts) == 1 && k.parts[0].source == fromConsumer }
+
+func (k Key) reads(sources ...source) bool {
+	return slices.ContainsFunc(k.parts, func(p keyPart) bool { return slices.Contains(sources, p.source) })
+}
