@@ -20,18 +20,19 @@ const (
 
 // Window returns the window that holds now, as start <= now < end in Unix nanoseconds.
 //
-// A period of fixed length is aligned to the epoch. Calendar windows begin at midnight in the policy's
-// zone, and weeks on Monday. If anchor is not 0, months and years begin on its date, read in UTC, or on
-// the last day of a month that is too short for it. A policy without a period has an empty window.
+// A period of fixed length is aligned to the policy's Anchor. Calendar windows begin at midnight in the
+// policy's zone, and weeks on Monday. Months and years begin on the date, read in UTC, of anchor or else
+// of the policy's Anchor, or on the last day of a month that is too short for it.
+// A policy without a period has an empty window.
 func (p Policy) Window(now, anchor int64) (start, end int64) {
 	if p.Limit.Calendar != NoCalendar {
-		return p.calendarWindow(now, anchor)
+		return p.calendarWindow(now, cmp.Or(anchor, p.Anchor))
 	}
 	period := int64(p.Limit.Period)
 	if period == 0 {
 		return now, now
 	}
-	start = now - (now%period+period)%period
+	start = now - ((now-p.Anchor)%period+period)%period
 	return start, start + period
 }
 

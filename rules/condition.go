@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/tidegate/tidegate/rules/internal/glob"
+import (
+	"github.com/tidegate/tidegate/rules/internal/glob"
+	"github.com/tidegate/tidegate/rules/yamlfile"
+)
 
 type (
 	condition struct{ paths []glob.Glob }
@@ -13,10 +16,10 @@ func (c *condition) readsIdentity() bool { return false }
 func (d *decoder) validate(*Rule) {}
 
 func (d *decoder) conditions(n *node) (all []*condition) {
-	d.each(n, func(n *node) {
+	d.Each(n, func(n *node) {
 		c := &condition{}
 		if path := n.Get("path"); path != nil {
-			listInto(d, &c.paths, func(s string) (glob.Glob, error) { return glob.Compile(s), nil })(path)
+			yamlfile.ListInto(d.Decoder, &c.paths, func(s string) (glob.Glob, error) { return glob.Compile(s), nil })(path)
 		}
 		all = append(all, c)
 	})

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tidegate/tidegate/rules/yamlfile"
 )
 
 const (
@@ -62,7 +64,7 @@ var sourceNames = []string{"ip", "consumer", "path", "method", "host", "none", "
 
 func parseKeyPart(text string) (part keyPart, err error) {
 	kind, name, named := strings.Cut(text, ":")
-	if part.source, err = oneOf[source](sourceNames[:fromPlan]...)(strings.TrimSpace(kind)); err != nil {
+	if part.source, err = yamlfile.OneOf[source](sourceNames[:fromPlan]...)(strings.TrimSpace(kind)); err != nil {
 		return part, err
 	}
 	name = strings.TrimSpace(name)
@@ -77,7 +79,7 @@ func parseKeyPart(text string) (part keyPart, err error) {
 	case part.source == fromJSON:
 		part.name, err = fieldPath(name)
 	default:
-		part.name, err = someText(name)
+		part.name, err = yamlfile.Text(name)
 	}
 	return part, err
 }

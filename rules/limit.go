@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tidegate/tidegate/rules/yamlfile"
 )
 
 // Bounds on a limit.
@@ -56,15 +58,15 @@ func ParseLimit(text string) (Limit, error) {
 	}
 	parts := limitSyntax.FindStringSubmatch(plain)
 	if parts == nil {
-		return Limit{}, fmt.Errorf("%s is not a limit: write a whole number and a period, like 100/minute or 5/15m, or unlimited", quote(text))
+		return Limit{}, fmt.Errorf("%s is not a limit: write a whole number and a period, like 100/minute or 5/15m, or unlimited", yamlfile.Quote(text))
 	}
 	count, err := strconv.ParseInt(strings.NewReplacer(",", "", "_", "").Replace(parts[1]), 10, 64)
 	if err != nil || count > MaxCount {
-		return Limit{}, fmt.Errorf("%s is too high: a limit counts up to %d", quote(text), int64(MaxCount))
+		return Limit{}, fmt.Errorf("%s is too high: a limit counts up to %d", yamlfile.Quote(text), int64(MaxCount))
 	}
 	period, calendar, err := parsePeriod(parts[2])
 	if err != nil {
-		return Limit{}, fmt.Errorf("%s is not a limit: %w", quote(text), err)
+		return Limit{}, fmt.Errorf("%s is not a limit: %w", yamlfile.Quote(text), err)
 	}
 	return Limit{Count: count, Period: period, Calendar: calendar}, nil
 }
@@ -72,7 +74,7 @@ func ParseLimit(text string) (Limit, error) {
 // parsePeriod reads a unit with an optional multiplier, or a Go duration such as 1h30m.
 func parsePeriod(text string) (time.Duration, Calendar, error) {
 	outOfRange := func() (time.Duration, Calendar, error) {
-		return 0, NoCalendar, fmt.Errorf("%s is not a time from 1ms to 10 years, like 30s, 15m, 1h30m or 7d", quote(text))
+		return 0, NoCalendar, fmt.Errorf("%s is not a time from 1ms to 10 years, like 30s, 15m, 1h30m or 7d", yamlfile.Quote(text))
 	}
 	parts := periodSyntax.FindStringSubmatch(text)
 	if parts == nil {
@@ -106,7 +108,7 @@ func findUnit(name string) (unit, error) {
 		}
 		words = append(words, u.word)
 	}
-	return unit{}, unknown("unit", name, words)
+	return unit{}, yamlfile.Unknown("unit", name, words)
 }
 
 // String returns the limit in a form that ParseLimit reads back. A concurrency has no period and is only a number.

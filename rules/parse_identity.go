@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidegate/tidegate/rules/internal/glob"
 	"github.com/tidegate/tidegate/rules/internal/scan"
+	"github.com/tidegate/tidegate/rules/yamlfile"
 )
 
 const (
@@ -28,20 +29,20 @@ const (
 var DefaultPreflight = Limit{Count: 600, Period: time.Minute}
 
 func (d *decoder) identity(n *node) (id Identity) {
-	ok := d.object(n, fields{
+	ok := d.Object(n, fields{
 		"api_key": func(n *node) { id.APIKey = d.apiKey(n) },
 		"jwt":     func(n *node) { id.JWT = d.jwt(n) },
 		"trusted": func(n *node) { id.Trusted = d.trusted(n) },
 	})
 	if ok && id == (Identity{}) {
-		d.fail(n, "give at least one of api_key, jwt and trusted")
+		d.Fail(n, "give at least one of api_key, jwt and trusted")
 	}
 	return id
 }
 
 func (d *decoder) apiKey(n *node) *APIKey {
 	k := &APIKey{}
-	d.object(n, fields{"header": into(d, &k.Header, token), "query": into(d, &k.Query, someText)})
+	d.Object(n, fields{"header": yamlfile.Into(d.Decoder, &k.Header, token), "query": yamlfile.Into(d.Decoder, &k.Query, yamlfile.Text)})
 	if *k == (APIKey{}) {
 		k.Header = defaultAPIKeyHeader
 	}
@@ -50,20 +51,20 @@ func (d *decoder) apiKey(n *node) *APIKey {
 
 func (d *decoder) jwt(n *node) *JWT {
 	j := &JWT{Header: "Authorization", ConsumerClaim: "sub", PlanClaim: "plan", Leeway: defaultLeeway}
-	ok := d.object(n, fields{
-		"header":   into(d, &j.Header, token),
-		"jwks":     into(d, &j.JWKS, jwksURL),
-		"key":      into(d, &j.Key, publicKey),
-		"secret":   into(d, &j.Key, hmacSecret),
-		"issuer":   into(d, &j.Issuer, someText),
-		"audience": listInto(d, &j.Audience, someText),
-		"leeway":   into(d, &j.Leeway, duration),
+	ok := d.Object(n, fields{
+		"header":   yamlfile.Into(d.Decoder, &j.Header, token),
+		"jwks":     yamlfile.Into(d.Decoder, &j.JWKS, jwksURL),
+		"key":      yamlfile.Into(d.Decoder, &j.Key, publicKey),
+		"secret":   yamlfile.Into(d.Decoder, &j.Key, hmacSecret),
+		"issuer":   yamlfile.Into(d.Decoder, &j.Issuer, yamlfile.Text),
+		"audience": yamlfile.ListInto(d.Decoder, &j.Audience, yamlfile.Text),
+		"leeway":   yamlfile.Into(d.Decoder, &j.Leeway, duration),
 		"claims": func(n *node) {
-			d.object(n, fields{"consumer": into(d, &j.ConsumerClaim, someText), "plan": into(d, &j.PlanClaim, someText)})
+			d.Object(n, fields{"consumer": yamlfile.Into(d.Decoder, &j.ConsumerClaim, yamlfile.Text), "plan": yamlfile.Into(d.Decoder, &j.PlanClaim, yamlfile.Text)})
 		},
 	})
-	if ok && stated(n, "jwks", "key", "secret") != 1 {
-		d.fail(n, "give exactly one of jwks, key and secret")
+	if ok && n.Stated("jwks", "key", "secret") != 1 {
+		d.Fail(n, "give exactly one of jwks, key and secret")
 	}
 	return j
 }
@@ -96,7 +97,7 @@ func publicKey(text string) (key any, err error) {
 			key = cert.PublicKey
 		}
 	default:
-		return nil, fmt.Errorf("expected a public key or a certificate, found %s", quote(block.Type))
+		return nil, fmt.Errorf("expected a public key or a certificate, found %s", yamlfile.Quote(block.Type))
 	}
 	if err != nil {
 		return nil, err
@@ -120,27 +121,27 @@ func hmacSecret(text string) (any, error) {
 
 func (d *decoder) trusted(n *node) *Trusted {
 	t := &Trusted{}
-	ok := d.object(n, fields{
+	ok := d.Object(n, fields{
 		"consumer": d.trustedSource(&t.ConsumerHeader, &t.ConsumerAttr),
 		"plan":     d.trustedSource(&t.PlanHeader, &t.PlanAttr),
 	})
 	if ok && *t == (Trusted{}) {
-		d.fail(n, "give consumer, plan or both")
+		d.Fail(n, "give consumer, plan or both")
 	}
 	return t
 }
 
 func (d *decoder) trustedSource(header, attr *string) func(*node) {
 	return func(n *node) {
-		d.each(n, func(item *node) {
-			switch part := parsed(d, item, parseKeyPart); {
+		d.Each(n, func(item *node) {
+			switch part := yamlfile.Parsed(d.Decoder, item, parseKeyPart); {
 			case part == nil:
 			case part.source == fromHeader && *header == "":
 				*header = part.name
 			case part.source == fromAttr && *attr == "":
 				*attr = part.name
 			default:
-				d.fail(item, "expected header:NAME, attr:NAME or one of each")
+				d.Fail(item, "expected header:NAME, attr:NAME or one of each")
 			}
 		})
 	}
@@ -148,13 +149,13 @@ func (d *decoder) trustedSource(header, attr *string) func(*node) {
 
 func (d *decoder) cors(n *node) *CORS {
 	c := &CORS{Preflight: DefaultPreflight}
-	ok := d.object(n, fields{
-		"origins":         listInto(d, &c.Origins, origin),
-		"credentials":     into(d, &c.Credentials, boolean),
-		"preflight_limit": into(d, &c.Preflight, ParseLimit),
+	ok := d.Object(n, fields{
+		"origins":         yamlfile.ListInto(d.Decoder, &c.Origins, origin),
+		"credentials":     yamlfile.Into(d.Decoder, &c.Credentials, yamlfile.Bool),
+		"preflight_limit": yamlfile.Into(d.Decoder, &c.Preflight, ParseLimit),
 	})
 	if ok && c.Credentials && slices.Contains(c.Origins, "*") {
-		d.fail(n, `with credentials, name the origins in place of "*"`)
+		d.Fail(n, `with credentials, name the origins in place of "*"`)
 	}
 	for _, pattern := range c.Origins {
 		c.origins = append(c.origins, glob.Compile(scan.Fold(pattern)))
@@ -165,7 +166,7 @@ func (d *decoder) cors(n *node) *CORS {
 func origin(text string) (string, error) {
 	text = strings.TrimSuffix(text, "/")
 	if _, host, _ := strings.Cut(text, "://"); text != "*" && (host == "" || strings.ContainsAny(host, "/ ")) {
-		return "", fmt.Errorf(`%s is not an origin like https://app.example.com, https://*.example.com or "*"`, quote(text))
+		return "", fmt.Errorf(`%s is not an origin like https://app.example.com, https://*.example.com or "*"`, yamlfile.Quote(text))
 	}
 	return text, nil
 }

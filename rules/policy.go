@@ -66,6 +66,7 @@ type Policy struct {
 	Strict    bool // consistency: strict
 	Split     bool // partition: split
 	Zone      *time.Location
+	Anchor    int64 // Unix nanoseconds: where windows begin for a client with no anchor of its own
 	Cost      Cost
 	Response  *Response // nil for the standard refusal
 
@@ -118,6 +119,7 @@ type terms struct {
 	strict    *bool
 	split     *bool
 	zone      *time.Location
+	anchor    *int64
 	cost      *Cost
 	response  *Response
 	home      string // the region under which the terms stand
@@ -133,6 +135,7 @@ func (p Policy) with(t *terms) Policy {
 	override(&p.BanFor, t.banFor)
 	override(&p.Strict, t.strict)
 	override(&p.Split, t.split)
+	override(&p.Anchor, t.anchor)
 	override(&p.Cost, t.cost)
 	p.Zone = cmp.Or(t.zone, p.Zone, time.UTC)
 	p.Response = cmp.Or(t.response, p.Response)
@@ -203,13 +206,17 @@ func (p *Policy) counter() string {
 	return name
 }
 
-// period names the limit's period, with the zone where that moves its windows.
+// period names the limit's period, with the zone and the anchor where they move its windows.
 func (p *Policy) period() string {
-	switch {
-	case p.Limit.Period == 0:
+	if p.Limit.Period == 0 {
 		return "-"
-	case p.Limit.Calendar != NoCalendar && p.Zone != time.UTC:
-		return p.Limit.per() + "@" + p.Zone.String()
 	}
-	return p.Limit.per()
+	name := p.Limit.per()
+	if p.Limit.Calendar != NoCalendar && p.Zone != time.UTC && !p.Algorithm.hasBurst() {
+		name += "@" + p.Zone.String()
+	}
+	if p.Anchor != 0 && !p.Algorithm.hasBurst() {
+		name += "@" + time.Unix(0, p.Anchor).UTC().Format(time.RFC3339)
+	}
+	return name
 }

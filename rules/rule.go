@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -44,6 +45,7 @@ type Rule struct {
 	// NeedsCredential is whether the rule's key, conditions or limit depend on who the client is.
 	NeedsCredential bool
 
+	counter       string // takes the place of Name in Policy.Counter
 	match, except []*condition
 	group         int // from 1, or 0 for none
 
@@ -103,7 +105,7 @@ func (r *Rule) Counts(status int) bool {
 
 // compile works out what follows from the rule's fields.
 func (r *Rule) compile() {
-	r.base = Policy{owner: r.Name + " " + r.Key.String(), MaxDelay: defaultMaxDelay, Zone: time.UTC, Cost: Cost{Units: 1}}.with(&r.own.terms)
+	r.base = Policy{owner: cmp.Or(r.counter, r.Name) + " " + r.Key.String(), MaxDelay: defaultMaxDelay, Zone: time.UTC, Cost: Cost{Units: 1}}.with(&r.own.terms)
 	r.regionNames = slices.Sorted(maps.Keys(r.regions))
 	r.planNames = slices.Collect(maps.Keys(r.own.plans))
 	for _, regional := range r.regions {

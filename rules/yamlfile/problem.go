@@ -1,4 +1,4 @@
-package rules
+package yamlfile
 
 import (
 	"fmt"
@@ -7,7 +7,9 @@ import (
 	"strings"
 )
 
-// A Problem is an error or a warning about a line of a rules file.
+const longestQuote = 80
+
+// A Problem is an error or a warning about a line of a file.
 type Problem struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
@@ -16,7 +18,7 @@ type Problem struct {
 
 func (p Problem) String() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message) }
 
-// Errors is the error that Parse returns: every fault of the file, in order of line.
+// Errors is every fault of a file, in order of line.
 type Errors []Problem
 
 func (e Errors) Error() string {
@@ -27,26 +29,25 @@ func (e Errors) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// quote quotes a user's text for a message, cut short if it is long.
-func quote(text string) string {
-	const longest = 80
-	if len(text) > longest {
-		return strconv.Quote(text[:longest]) + "..."
+// Quote quotes a user's text for a message, cut short if it is long.
+func Quote(text string) string {
+	if len(text) > longestQuote {
+		return strconv.Quote(text[:longestQuote]) + "..."
 	}
 	return strconv.Quote(text)
 }
 
-// unknown describes a name that is none of the known ones, with the nearest of them if any is near.
-func unknown(what, name string, known []string) error {
-	if near := nearest(name, known); near != "" {
-		return fmt.Errorf("unknown %s %s; did you mean %q?", what, quote(name), near)
+// Unknown describes a name that is none of the known ones, with the nearest of them if any is near.
+func Unknown(what, name string, known []string) error {
+	if near := Nearest(name, known); near != "" {
+		return fmt.Errorf("unknown %s %s; did you mean %q?", what, Quote(name), near)
 	}
-	return fmt.Errorf("unknown %s %s; use one of %s", what, quote(name), strings.Join(slices.Sorted(slices.Values(known)), ", "))
+	return fmt.Errorf("unknown %s %s; use one of %s", what, Quote(name), strings.Join(slices.Sorted(slices.Values(known)), ", "))
 }
 
-// nearest returns the known name that name may be a slip for, or "".
-func nearest(name string, known []string) (near string) {
-	if len(name) > MaxName {
+// Nearest returns the known name that name may be a slip for, or "".
+func Nearest(name string, known []string) (near string) {
+	if len(name) > longestQuote {
 		return ""
 	}
 	name = strings.ToLower(name)
