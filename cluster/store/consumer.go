@@ -50,7 +50,8 @@ type Key struct {
 	Expires time.Time // zero for never; kept to the second
 }
 
-func (k Key) validAt(now time.Time) bool { return k.Expires.IsZero() || now.Before(k.Expires) }
+// ValidAt reports whether the key has yet to expire.
+func (k Key) ValidAt(now time.Time) bool { return k.Expires.IsZero() || now.Before(k.Expires) }
 
 // A Consumer is a customer of the API. It is a comparable value; the With methods return a copy.
 type Consumer struct {
@@ -122,8 +123,8 @@ func (c Consumer) Check() error {
 			return err
 		}
 	}
-	if n := len(c.keys) / keySize; n > MaxKeys {
-		return fmt.Errorf("%d keys: the most for one consumer is %d", n, MaxKeys)
+	if len(c.keys)/keySize > MaxKeys {
+		return fmt.Errorf("too many keys: the most for one consumer is %d", MaxKeys)
 	}
 	n := 0
 	for rule, l := range c.Limits() {

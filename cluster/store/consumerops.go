@@ -56,10 +56,10 @@ func (op RotateConsumer) apply(s *State, cmd Command) *Error {
 	return s.changeConsumer(op.Name, func(d *draft, c Consumer) *Error {
 		keys := []Key{{Hash: op.Key}}
 		for k := range c.Keys() {
-			if end := cmd.At.Add(op.Grace); k.validAt(end) {
+			if end := cmd.At.Add(op.Grace); k.ValidAt(end) {
 				k.Expires = end
 			}
-			if k.Hash != op.Key && k.validAt(cmd.At) {
+			if k.Hash != op.Key && k.ValidAt(cmd.At) {
 				keys = append(keys, k)
 			}
 		}

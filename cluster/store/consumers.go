@@ -35,7 +35,7 @@ func (cs *Consumers) ByKey(hash KeyHash, now time.Time) (Consumer, bool) {
 	if name, ok := cs.Owner(hash); ok {
 		c, _ := cs.ByName(name)
 		for k := range c.Keys() {
-			if k.Hash == hash && k.validAt(now) {
+			if k.Hash == hash && k.ValidAt(now) {
 				return c, true
 			}
 		}

@@ -65,7 +65,7 @@ func TestCheck(t *testing.T) {
 		"control character": {Name: "a", Plan: "pro\r\nX-Plan: gold"},
 		"space around":      {Name: "a "},
 		`cannot be ".."`:    {Name: ".."},
-		"33 keys":           ok.WithKeys(make([]Key, MaxKeys+1)...),
+		"too many keys":     ok.WithKeys(make([]Key, MaxKeys+1)...),
 		"too many limits":   ok.WithLimits(many),
 		"rule is longer":    ok.WithLimits(map[string]rules.Limit{strings.Repeat("x", 300): perMinute}),
 		"count or period":   ok.WithLimits(map[string]rules.Limit{"api": {Count: 1}}),
