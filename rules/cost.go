@@ -1,6 +1,10 @@
 package rules
 
-import "bytes"
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+)
 
 // A Cost says how much of a limit a request uses. At most one of the three sources is set.
 type Cost struct {
@@ -41,4 +45,14 @@ func parseCost(digits []byte) (n int64) {
 		n = min(n*10+int64(c-'0'), MaxCount+1)
 	}
 	return n
+}
+
+func (c Cost) String() string {
+	switch {
+	case c.RequestHeader != "":
+		return "from the request's " + c.RequestHeader
+	case c.FromResponse():
+		return fmt.Sprintf("from the response's %s (reserve %d)", c.ResponseHeader+c.ResponseJSON, c.Units)
+	}
+	return strconv.FormatInt(c.Units, 10)
 }

@@ -46,7 +46,7 @@ type CORS struct {
 	Credentials bool
 	Preflight   Limit
 
-	origins []glob.Glob
+	origins glob.Set
 }
 
 // Allows reports whether a page from origin may read refusals.
@@ -55,5 +55,5 @@ func (c *CORS) Allows(origin []byte) bool {
 		return false
 	}
 	var buf [128]byte
-	return anyGlob(c.origins, scan.AppendFolded(buf[:0], origin))
+	return c.origins.Match(scan.AppendFolded(buf[:0], origin))
 }

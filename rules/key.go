@@ -29,12 +29,14 @@ func (m OnMissing) String() string { return onMissingNames[m] }
 
 // A Key says whose requests a rule counts together.
 type Key struct {
-	parts                  []keyPart
+	parts                  []field
 	ipv4Prefix, ipv6Prefix int
 	ignoreCase             bool
+	masked                 []bool // for each part
 }
 
-type keyPart struct {
+// A field is a value of a request.
+type field struct {
 	source source
 	name   string
 }
@@ -62,7 +64,10 @@ const (
 
 var sourceNames = []string{"ip", "consumer", "path", "method", "host", "none", "header", "query", "cookie", "param", "jwt", "json", "form", "attr", "plan"}
 
-func parseKeyPart(text string) (part keyPart, err error) {
+// ignoresCase reports whether conditions on the source do.
+func (s source) ignoresCase() bool { return s == fromMethod || s == fromHost || s == fromHeader }
+
+func parseKeyPart(text string) (part field, err error) {
 	kind, name, named := strings.Cut(text, ":")
 	if part.source, err = yamlfile.OneOf[source](sourceNames[:fromPlan]...)(strings.TrimSpace(kind)); err != nil {
 		return part, err
@@ -84,14 +89,14 @@ func parseKeyPart(text string) (part keyPart, err error) {
 	return part, err
 }
 
-func (p keyPart) String() string {
-	switch p.source {
-	case fromHeader:
-		return "header:" + strings.ToLower(p.name)
-	case fromQuery, fromCookie, fromParam, fromJWT, fromJSON, fromForm, fromAttr:
-		return sourceNames[p.source] + ":" + p.name
+func (f field) String() string {
+	switch {
+	case f.source == fromHeader:
+		return "header:" + strings.ToLower(f.name)
+	case f.name != "":
+		return sourceNames[f.source] + ":" + f.name
 	}
-	return sourceNames[p.source]
+	return sourceNames[f.source]
 }
 
 // String describes the key. Keys that count alike have the same description.
@@ -113,5 +118,5 @@ func (k Key) String() string {
 func (k Key) IsConsumer() bool { return len(k.parts) == 1 && k.parts[0].source == fromConsumer }
 
 func (k Key) reads(sources ...source) bool {
-	return slices.ContainsFunc(k.parts, func(p keyPart) bool { return slices.Contains(sources, p.source) })
+	return slices.ContainsFunc(k.parts, func(p field) bool { return slices.Contains(sources, p.source) })
 }

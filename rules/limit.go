@@ -133,6 +133,9 @@ func (l Limit) per() string {
 }
 
 func formatDuration(d time.Duration) string {
+	if d == 0 {
+		return "0s"
+	}
 	for _, u := range units {
 		if u.symbol != "" && u.length <= day && d%u.length == 0 {
 			return fmt.Sprintf("%d%s", d/u.length, u.symbol)

@@ -35,6 +35,8 @@ type (
 type decoder struct {
 	*yamlfile.Decoder
 	zones map[string]*time.Location
+
+	regexpSize, variants int // used so far
 }
 
 // Parse compiles a rules file. The error is of type Errors, and file names the source in it.
@@ -48,7 +50,7 @@ func Parse(file string, src []byte) (*Set, error) {
 
 // ParseTree is Parse for rules that stand inside another file. Root is the map that holds "rules".
 func ParseTree(file string, root *yamlfile.Node) (*Set, error) {
-	d := &decoder{&yamlfile.Decoder{File: file}, map[string]*time.Location{}}
+	d := &decoder{Decoder: &yamlfile.Decoder{File: file}, zones: map[string]*time.Location{}}
 	set := d.set(root)
 	if err := d.Err(); err != nil {
 		return nil, err
@@ -129,10 +131,10 @@ func (d *decoder) rule(n *node) *Rule {
 		d.FailAt(n.Line, `the rule has no "limit" or "concurrency"`)
 	} else if ok && r.own.limit != nil {
 		if r.Key.parts == nil {
-			r.Key.parts = []keyPart{{source: fromIP}}
+			r.Key.parts = []field{{source: fromIP}}
 		}
 		r.compile()
-		d.validate(r)
+		d.validate(r, n)
 	}
 	return r
 }

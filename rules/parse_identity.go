@@ -157,14 +157,12 @@ func (d *decoder) cors(n *node) *CORS {
 	if ok && c.Credentials && slices.Contains(c.Origins, "*") {
 		d.Fail(n, `with credentials, name the origins in place of "*"`)
 	}
-	for _, pattern := range c.Origins {
-		c.origins = append(c.origins, glob.Compile(scan.Fold(pattern)))
-	}
+	c.origins = glob.NewSet(c.Origins)
 	return c
 }
 
 func origin(text string) (string, error) {
-	text = strings.TrimSuffix(text, "/")
+	text = scan.Fold(strings.TrimSuffix(text, "/"))
 	if _, host, _ := strings.Cut(text, "://"); text != "*" && (host == "" || strings.ContainsAny(host, "/ ")) {
 		return "", fmt.Errorf(`%s is not an origin like https://app.example.com, https://*.example.com or "*"`, yamlfile.Quote(text))
 	}

@@ -3,6 +3,8 @@ package rules
 import (
 	"bytes"
 	"net/netip"
+
+	"github.com/tidegate/tidegate/rules/internal/scan"
 )
 
 // MaxBody is how much of a request's body is read for a key.
@@ -39,7 +41,7 @@ type Field struct{ Name, Value []byte }
 
 // is compares header names.
 func (f *Field) is(name string) bool {
-	return len(f.Name) == len(name) && bytes.EqualFold(f.Name, []byte(name))
+	return len(f.Name) == len(name) && scan.AnyCase(f.Name, name)
 }
 
 // Reset empties the request and keeps its memory.
@@ -47,9 +49,22 @@ func (r *Request) Reset() {
 	*r = Request{Headers: r.Headers[:0], Attrs: r.Attrs[:0], work: r.work}
 }
 
+var rootPath = []byte("/")
+
 // SetTarget sets Path and Query from a request target such as /search?q=tide.
+// A whole URL also sets Host, since it outranks the Host header.
 func (r *Request) SetTarget(target []byte) {
-	r.Path, r.Query, _ = bytes.Cut(target, []byte("?"))
+	r.Path, r.Query = scan.Cut(target, '?')
+	if len(r.Path) == 0 || r.Path[0] == '/' {
+		return
+	}
+	if _, rest, isURL := bytes.Cut(r.Path, []byte("://")); isURL {
+		r.Host, r.Path = rest, rootPath
+		if slash := bytes.IndexByte(rest, '/'); slash >= 0 {
+			r.Host, r.Path = rest[:slash], rest[slash:]
+		}
+		r.Host = r.Host[bytes.LastIndexByte(r.Host, '@')+1:]
+	}
 }
 
 // Header returns the first value of a header, whatever the case of its name, or nil.

@@ -113,6 +113,9 @@ func (r *Rule) compile() {
 	}
 	slices.Sort(r.planNames)
 	r.planNames = slices.Compact(r.planNames)
+	for _, part := range r.Key.parts {
+		r.Key.masked = append(r.Key.masked, part.mayBeSecret())
+	}
 	r.NeedsBody = r.Key.reads(fromJSON, fromForm)
 	r.NeedsCredential = r.Key.reads(fromConsumer, fromJWT) || len(r.planNames) > 0 ||
 		slices.ContainsFunc(slices.Concat(r.match, r.except), (*condition).readsIdentity)

@@ -1,4 +1,4 @@
-// Package glob matches text against patterns in which * stands for any run of bytes.
+// Package glob matches text against patterns in which * stands for any run of bytes and ? for one.
 package glob
 
 import (
@@ -6,44 +6,115 @@ import (
 	"strings"
 )
 
-// A Glob is the literal pieces between a pattern's stars.
-type Glob [][]byte
+// A Glob is a compiled pattern.
+type Glob struct {
+	text []byte
+	wild []bool // for each byte of text; nil if none is
 
-// Compile reads a pattern, in which \* is a literal star.
+	prefix, suffix int // lengths of the literal ends
+}
+
+// Compile reads a pattern, in which a backslash takes the meaning from a *, a ? or a backslash.
 func Compile(pattern string) Glob {
-	g := Glob{nil}
+	var g Glob
 	for i := 0; i < len(pattern); i++ {
-		if pattern[i] == '*' {
-			g = append(g, nil)
-			continue
-		}
-		if strings.HasPrefix(pattern[i:], `\*`) {
+		wild := pattern[i] == '*' || pattern[i] == '?'
+		if pattern[i] == '\\' && i+1 < len(pattern) && strings.IndexByte(`*?\`, pattern[i+1]) >= 0 {
 			i++
 		}
-		g[len(g)-1] = append(g[len(g)-1], pattern[i])
+		g.text, g.wild = append(g.text, pattern[i]), append(g.wild, wild)
+		g.suffix++
+		if wild {
+			g.suffix = 0
+		} else if g.suffix == len(g.text) {
+			g.prefix++
+		}
+	}
+	if g.prefix == len(g.text) {
+		g.wild = nil
 	}
 	return g
 }
 
-// Literal reports whether the pattern has no star.
-func (g Glob) Literal() bool { return len(g) == 1 }
+var escaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
 
-// Prefix returns the text before the first star.
-func (g Glob) Prefix() []byte { return g[0] }
+// Escape returns the pattern that only text fits.
+func Escape(text string) string { return escaper.Replace(text) }
 
-// Suffix returns the text after the last star.
-func (g Glob) Suffix() []byte { return g[len(g)-1] }
+// Literal reports whether the pattern has no wildcard.
+func (g *Glob) Literal() bool { return g.wild == nil }
 
-// Match reports whether the whole of text fits. It never backtracks.
-func (g Glob) Match(text []byte) bool {
-	text, ok := bytes.CutPrefix(text, g[0])
-	if !ok || g.Literal() {
-		return ok && len(text) == 0
+// Prefix returns the text before the first wildcard.
+func (g *Glob) Prefix() []byte { return g.text[:g.prefix] }
+
+// Suffix returns the text after the last wildcard.
+func (g *Glob) Suffix() []byte { return g.text[len(g.text)-g.suffix:] }
+
+// Match reports whether the whole of text fits. Only the latest star is ever retried,
+// so the time is at worst the product of the two lengths.
+func (g *Glob) Match(text []byte) bool {
+	if g.Literal() {
+		return bytes.Equal(text, g.text)
 	}
-	for _, piece := range g[1 : len(g)-1] {
-		if _, text, ok = bytes.Cut(text, piece); !ok {
+	p, t, star, resume := 0, 0, -1, 0
+	for t < len(text) {
+		switch {
+		case g.isStar(p) && p == len(g.text)-1:
+			return true
+		case g.isStar(p):
+			star, resume = p, t
+			p++
+		case p < len(g.text) && (g.wild[p] || g.text[p] == text[t]):
+			p, t = p+1, t+1
+		case star < 0:
 			return false
+		default:
+			resume++
+			p, t = star+1, resume
 		}
 	}
-	return bytes.HasSuffix(text, g.Suffix())
+	for g.isStar(p) {
+		p++
+	}
+	return p == len(g.text)
+}
+
+func (g *Glob) isStar(i int) bool { return i < len(g.wild) && g.wild[i] && g.text[i] == '*' }
+
+// A Set is patterns of which any may fit. Long lists of literals cost one lookup.
+type Set struct {
+	All []Glob
+
+	literals map[string]struct{}
+	others   []Glob
+}
+
+// NewSet compiles patterns.
+func NewSet(patterns []string) Set {
+	const worthAMap = 5
+	var s Set
+	if len(patterns) >= worthAMap {
+		s.literals = map[string]struct{}{}
+	}
+	for _, pattern := range patterns {
+		g := Compile(pattern)
+		s.All = append(s.All, g)
+		if g.Literal() && s.literals != nil {
+			s.literals[string(g.text)] = struct{}{}
+		} else {
+			s.others = append(s.others, g)
+		}
+	}
+	return s
+}
+
+// Match reports whether text fits any of the patterns.
+func (s *Set) Match(text []byte) bool {
+	for i := range s.others {
+		if s.others[i].Match(text) {
+			return true
+		}
+	}
+	_, ok := s.literals[string(text)]
+	return ok
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"unicode"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // AppendFolded appends text in lower case. Letters that some comparison ignoring case takes
@@ -13,10 +14,7 @@ func AppendFolded(dst, text []byte) []byte {
 	for i := 0; i < len(text); {
 		c := text[i]
 		if c < utf8.RuneSelf {
-			if 'A' <= c && c <= 'Z' {
-				c += 'a' - 'A'
-			}
-			dst = append(dst, c)
+			dst = append(dst, lower(c))
 			i++
 			continue
 		}
@@ -29,6 +27,13 @@ func AppendFolded(dst, text []byte) []byte {
 		i += size
 	}
 	return dst
+}
+
+func lower(c byte) byte {
+	if 'A' <= c && c <= 'Z' {
+		return c + 'a' - 'A'
+	}
+	return c
 }
 
 // Fold is AppendFolded for a string.
@@ -76,3 +81,9 @@ func Cut(text []byte, separator byte) (before, after []byte) {
 	}
 	return text, nil
 }
+
+// Bytes returns a view of text, which must not be changed.
+func Bytes(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
+
+// String returns a view of text, which must not be kept.
+func String(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
