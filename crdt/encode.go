@@ -1,6 +1,7 @@
 package crdt
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 )
@@ -16,11 +17,12 @@ const (
 // A message is a sequence of msgpack values: the version, the header's fields, then records to the
 // end. Terms and origins are written where they first occur, and by their number after that.
 type Encoder struct {
-	w       writer
-	sent    int64
-	records int
-	terms   []string
-	origins []Origin
+	w         writer
+	sent      int64
+	records   int
+	cursorEnd int
+	terms     []string
+	origins   []Origin
 }
 
 // Begin starts a new message. What [Encoder.Bytes] returned before is no longer valid.
@@ -45,7 +47,12 @@ func (e *Encoder) Begin(h Header) {
 	}
 	e.w.int(h.Echo)
 	e.w.int(h.Since)
-	e.w.uint(h.Cursor)
+	if h.Kind == Page {
+		_ = e.w.enc.EncodeUint64(h.Cursor) // at full width, for SetCursor
+		e.cursorEnd = e.w.buf.Len()
+	} else {
+		e.w.uint(h.Cursor)
+	}
 	e.w.bool(h.Own)
 	e.w.bool(h.Synced)
 	e.w.bytes(h.Body)
@@ -78,6 +85,11 @@ func (e *Encoder) Add(r Record) {
 		e.w.int(c.Refunded)
 		e.w.int(e.sent - c.At) // an age is shorter than a time
 	}
+}
+
+// SetCursor changes the cursor of a [Page], which is known only once the page is full.
+func (e *Encoder) SetCursor(cursor uint64) {
+	binary.BigEndian.PutUint64(e.Bytes()[e.cursorEnd-8:], cursor)
 }
 
 // Records is how many records the message holds.

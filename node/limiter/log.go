@@ -1,0 +1,110 @@
+package limiter
+
+import "slices"
+
+// logSlots is how many cells an origin has per period of a sliding log.
+const logSlots = 64
+
+// slidingLog remembers each spend for one period. Debt enters the log when room comes free, which is
+// when it would have fitted.
+type slidingLog struct{}
+
+type hit struct {
+	at     int64
+	amount float64
+}
+
+// A hitLog is a queue, oldest first, that reuses its memory.
+type hitLog struct {
+	hits []hit
+	head int
+}
+
+func (q *hitLog) all() []hit { return q.hits[q.head:] }
+
+func (q *hitLog) insert(h hit) {
+	if q.head > len(q.hits)/2 {
+		q.hits, q.head = q.hits[:copy(q.hits, q.all())], 0
+	}
+	i := len(q.hits)
+	for i > q.head && q.hits[i-1].at > h.at {
+		i--
+	}
+	if i > q.head && q.hits[i-1].at == h.at {
+		q.hits[i-1].amount += h.amount
+		return
+	}
+	q.hits = slices.Insert(q.hits, i, h)
+}
+
+func (slidingLog) advance(v *view, t *terms, to int64) {
+	for len(v.log.all()) > 0 && v.log.all()[0].at+t.Period <= to {
+		oldest := v.log.all()[0]
+		v.log.head++
+		v.level -= oldest.amount
+		if len(v.log.all()) == 0 {
+			v.level = 0 // rid of rounding
+		}
+		if repaid := take(&v.debt, max(t.capacity-v.level, 0)); repaid > 0 {
+			v.log.insert(hit{oldest.at + t.Period, repaid})
+			v.level += repaid
+		}
+	}
+}
+
+func (slidingLog) used(v *view, _ *terms) float64 { return v.level + v.debt }
+
+func (slidingLog) wait(v *view, t *terms, cost float64) int64 {
+	need := v.level + v.debt + cost - t.capacity - t.epsilon
+	if need <= 0 {
+		return 0
+	}
+	// Debt of more than the log holds goes round it several times.
+	rounds := float64(int64(need / max(v.level, t.capacity)))
+	need -= rounds * max(v.level, t.capacity)
+	at := v.at - t.Period
+	for _, h := range v.log.all() {
+		at = h.at
+		if need -= h.amount; need <= 0 {
+			break
+		}
+	}
+	return at - v.at + int64(min((rounds+1)*float64(t.Period), forever))
+}
+
+func (l slidingLog) whole(v *view, t *terms) int64 {
+	if hits := v.log.all(); v.debt == 0 && len(hits) > 0 {
+		return hits[len(hits)-1].at + t.Period - v.at
+	}
+	return l.wait(v, t, t.capacity)
+}
+
+func (slidingLog) add(v *view, t *terms, s spend) {
+	if s.cause == raced {
+		over := overshoot(v.level, s.amount, t.capacity)
+		v.debt += over
+		s.amount -= over
+	}
+	if s.amount > 0 && s.at > v.at-t.Period {
+		v.log.insert(hit{s.at, s.amount})
+		v.level += s.amount
+	}
+}
+
+func (slidingLog) remove(v *view, t *terms, s spend) float64 {
+	if s.at <= v.at-t.Period {
+		return 0
+	}
+	removed := take(&v.debt, s.amount)
+	for removed < s.amount && len(v.log.all()) > 0 {
+		newest := &v.log.hits[len(v.log.hits)-1]
+		taken := take(&newest.amount, s.amount-removed)
+		take(&v.level, taken)
+		removed += taken
+		if newest.amount > t.epsilon {
+			break
+		}
+		v.log.hits = v.log.hits[:len(v.log.hits)-1]
+	}
+	return removed
+}
