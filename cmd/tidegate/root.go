@@ -14,6 +14,8 @@ others what it spent, so a client has one allowance worldwide.`,
 	}
 	root.SetVersionTemplate("tidegate {{.Version}}\n")
 	root.AddCommand(
+		newSimCommand(),
+		newReplayCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,71 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/tidegate/tidegate/node/limiter"
+	"github.com/tidegate/tidegate/rules"
+)
+
+// wakeTime is how long a waiting request takes to be decided again.
+const wakeTime = 10 * time.Microsecond
+
+// A Door puts requests to one limiter under one rule.
+type Door struct {
+	limiter   *limiter.Limiter
+	allowance *limiter.Allowance
+	charge    [1]limiter.Charge
+}
+
+// NewDoor returns a door to l.
+func NewDoor(l *limiter.Limiter, rule *rules.Rule, holder limiter.Holder) *Door {
+	return &Door{limiter: l, allowance: l.Allowance(rule, holder)}
+}
+
+// An Answer is a limiter's word on a request.
+type Answer struct {
+	Outcome   limiter.Outcome
+	Delay     time.Duration // of a request that is admitted late
+	Remaining int64
+}
+
+// Admitted reports whether the request goes on to the upstream, now or after its delay.
+func (a Answer) Admitted() bool { return a.Outcome.Passes() }
+
+// Decide spends cost if it fits. A cost of 0 only looks.
+func (d *Door) Decide(now int64, key limiter.Key, cost int64) Answer {
+	d.charge[0] = limiter.Charge{Allowance: d.allowance, Key: key, Cost: cost}
+	outcome, wait := d.limiter.Decide(now, d.charge[:])
+	if outcome != limiter.Delayed {
+		wait = 0
+	}
+	return Answer{Outcome: outcome, Delay: wait, Remaining: d.charge[0].Remaining}
+}
+
+// Subtract spends cost if it fits, and otherwise empties a token bucket of its part of a token.
+func (d *Door) Subtract(now int64, key limiter.Key, cost int64) {
+	if !d.Decide(now, key, cost).Admitted() && d.allowance.Policy.Algorithm == rules.TokenBucket {
+		d.limiter.SetUsed(now, &d.charge[0], d.allowance.Policy.Burst)
+	}
+}
+
+// Decide decides a request under the fleet's rule. If the outcome is Pending, call Await next.
+func (n *Node) Decide(key limiter.Key, cost int64) Answer { return n.door.Decide(n.Now(), key, cost) }
+
+// Await repeats the decision that has just come out Pending whenever the limiter says that it is
+// worth it, and calls done with the final answer. If the node crashes, done may never be called.
+func (n *Node) Await(done func(Answer)) {
+	door, charge := n.door, n.door.charge[0]
+	n.Limiter.OnRights(&charge, func() {
+		n.fleet.After(wakeTime, func() {
+			if n.door != door {
+				return
+			}
+			if answer := n.Decide(charge.Key, charge.Cost); answer.Outcome == limiter.Pending {
+				n.Await(done)
+			} else {
+				done(answer)
+			}
+		})
+	})
+}
