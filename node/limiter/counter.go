@@ -129,8 +129,9 @@ func (c *counter) ownCell(self crdt.Origin, at int64) *crdt.Cell {
 	slot := c.slotFor(self.ID, at)
 	cell := c.cells.Find(self.ID, slot)
 	if cell == nil {
-		c.makeRoom(self.ID)
-		c.cells = append(c.cells, crdt.Cell{Origin: self, Slot: slot, At: at})
+		blank := crdt.Cell{Origin: self, Slot: slot, At: at}
+		c.makeRoom(blank, self.ID)
+		c.cells = append(c.cells, blank)
 		cell = &c.cells[len(c.cells)-1]
 	}
 	cell.At = max(cell.At, at)
@@ -171,7 +172,7 @@ func (c *counter) counts(cell crdt.Cell, self uint64, margin int64) bool {
 	case cell.At > since:
 		return true
 	case t.kind() == rules.Concurrency:
-		return cell.Origin.ID == self && cell.Net() > 0
+		return cell.Net() > 0 && (cell.Origin.ID == self || cell.At+t.span > since)
 	case t.isWindow():
 		return t.windowStart(cell.At)+t.span > since
 	case t.kind() == rules.SlidingLog:
@@ -181,9 +182,10 @@ func (c *counter) counts(cell crdt.Cell, self uint64, margin int64) bool {
 }
 
 // makeRoom drops the cells that no longer count, if another would need more memory.
-func (c *counter) makeRoom(self uint64) {
+func (c *counter) makeRoom(next crdt.Cell, self uint64) {
 	switch {
-	case len(c.cells) == 1 && len(c.unsentSlots) == 0 && !c.counts(c.cells[0], self, 0):
+	case len(c.cells) == 1 && c.cells[0].Origin.ID == next.Origin.ID && c.cells[0].At < next.At &&
+		len(c.unsentSlots) == 0 && !c.counts(c.cells[0], self, 0):
 		c.cells = c.cells[:0] // with no grace, so that the usual counter stays small
 	case len(c.cells) == cap(c.cells):
 		c.dropStaleCells(self)

@@ -46,7 +46,7 @@ func (l *Limiter) mergeRecord(c *counter, now int64, r crdt.Record, t *terms, fr
 	}
 	c.setPartition(f)
 	theirs := float64(r.Used) * c.terms.weight(from.origin.Region)
-	if from.whole && len(c.cells) == 0 && t.span > 0 && (t.isBucket() || t.kind() == banning) {
+	if from.whole && len(c.cells) == 0 && (t.isBucket() || t.kind() == banning) {
 		l.copyBucket(c, now, r, theirs, from, f)
 		return
 	}
@@ -98,7 +98,7 @@ func (l *Limiter) mergeCell(c *counter, cell crdt.Cell, now int64) float64 {
 		if cell.At+c.terms.span+grace < now && !c.terms.isBucket() {
 			return 0
 		}
-		c.makeRoom(l.origin.ID)
+		c.makeRoom(cell, l.origin.ID)
 	}
 	return float64(c.cells.Merge(cell)) * c.terms.weight(cell.Origin.Region)
 }

@@ -35,7 +35,9 @@ func (w window) wait(v *view, t *terms, cost float64) int64 {
 	ahead := view{at: v.at, level: v.level, previous: v.previous, debt: v.debt}
 	if ahead.level+cost > t.capacity+t.epsilon {
 		skipped := math.Ceil(max(v.debt+cost-t.capacity-t.epsilon, 0) / t.capacity)
-		ahead.advance(t, v.at+untilNextWindow(v, t)+int64(min(skipped*float64(t.Period), forever)))
+		opens := v.at + untilNextWindow(v, t) + int64(min(skipped*float64(t.Period), forever))
+		w.advance(&ahead, t, opens)
+		ahead.at = opens
 	}
 	if w.used(&ahead, t)+cost <= t.capacity+t.epsilon {
 		return ahead.at - v.at
