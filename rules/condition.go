@@ -33,6 +33,7 @@ type condition struct {
 // A test compares one value of a request with patterns.
 type test struct {
 	field
+	texts    []string
 	patterns glob.Set
 }
 

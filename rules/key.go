@@ -117,6 +117,12 @@ func (k Key) String() string {
 // IsConsumer reports whether the key is the consumer and nothing else, so that a key's text is a consumer's name.
 func (k Key) IsConsumer() bool { return len(k.parts) == 1 && k.parts[0].source == fromConsumer }
 
+// IsAddress reports whether the key is the client's address and nothing else.
+func (k Key) IsAddress() bool { return len(k.parts) == 1 && k.parts[0].source == fromIP }
+
+// PerConsumer reports whether the key includes the consumer or a claim of its token.
+func (k Key) PerConsumer() bool { return k.reads(fromConsumer, fromJWT) }
+
 func (k Key) reads(sources ...source) bool {
 	return slices.ContainsFunc(k.parts, func(p field) bool { return slices.Contains(sources, p.source) })
 }

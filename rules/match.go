@@ -10,6 +10,7 @@ type Match struct {
 }
 
 // Match appends to into the rules that apply to the request, in the order of the file.
+// That includes a rule whose key turns out to be KeySkipped.
 //
 // If one of them has NeedsBody, fill in the request's Body and match again: a rule that is skipped
 // for want of its key does not displace the rest of its group.

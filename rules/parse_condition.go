@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/gaissmai/bart"
@@ -38,6 +40,7 @@ func (d *decoder) condition(n *node) *condition {
 		"query":      d.namedTests(c, fromQuery, yamlfile.Text),
 		"attrs":      d.namedTests(c, fromAttr, yamlfile.Text),
 	})
+	slices.SortFunc(c.tests, func(a, b test) int { return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.name, b.name)) })
 	if c.networks != nil {
 		c.table = new(bart.Lite)
 		for _, prefix := range c.networks {
@@ -59,7 +62,7 @@ func (d *decoder) test(c *condition, f field, parse func(string) (string, error)
 				patterns[i] = scan.Fold(pattern)
 			}
 		}
-		c.tests = append(c.tests, test{f, glob.NewSet(patterns)})
+		c.tests = append(c.tests, test{f, patterns, glob.NewSet(patterns)})
 	}
 }
 

@@ -117,6 +117,6 @@ func (r *Rule) compile() {
 		r.Key.masked = append(r.Key.masked, part.mayBeSecret())
 	}
 	r.NeedsBody = r.Key.reads(fromJSON, fromForm)
-	r.NeedsCredential = r.Key.reads(fromConsumer, fromJWT) || len(r.planNames) > 0 ||
+	r.NeedsCredential = r.Key.PerConsumer() || len(r.planNames) > 0 ||
 		slices.ContainsFunc(slices.Concat(r.match, r.except), (*condition).readsIdentity)
 }

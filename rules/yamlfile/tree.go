@@ -11,7 +11,7 @@ import (
 
 // Limits on a file. What an alias stands for counts each time that it is used.
 const (
-	MaxSize   = 8 << 20 // bytes
+	MaxSize   = 4 << 20 // bytes
 	MaxDepth  = 32
 	MaxValues = 1_000_000
 )

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tidegate/tidegate/rules/internal/glob"
@@ -147,4 +148,23 @@ func (p *Pattern) Param(r *Readings, name string) []byte {
 		return nil
 	}
 	return segment[len(p.Segments[i].Prefix()) : len(segment)-len(p.Segments[i].Suffix())]
+}
+
+func (p *Pattern) String() string { return p.Text }
+
+// Covers reports whether every path that fits narrow fits p.
+func (p *Pattern) Covers(narrow *Pattern) bool {
+	if extra := len(narrow.Segments) - len(p.Segments); extra < 0 || !p.Below && (extra > 0 || narrow.Below) {
+		return false
+	}
+	return slices.EqualFunc(p.Segments, narrow.Segments[:len(p.Segments)], glob.Covers)
+}
+
+// Example returns a path that fits.
+func (p *Pattern) Example() []byte {
+	var path []byte
+	for _, segment := range p.Segments {
+		path = append(append(path, '/'), segment.Example()...)
+	}
+	return append(path, '/')
 }

@@ -58,6 +58,8 @@ func anchoredPrefix(tree *syntax.Regexp) string {
 	return strings.TrimSuffix(scan.Fold(string(tree.Sub[1].Rune)), "/")
 }
 
+func (x *Regexp) String() string { return x.exact.String() }
+
 // MayFit is as for a Pattern.
 func (x *Regexp) MayFit(r *Readings) bool {
 	return r.Obscure || len(r.All) > 0 && string(r.Raw) != string(r.All[0]) && x.anyCase.Match(r.Raw) ||
