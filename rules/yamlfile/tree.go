@@ -35,6 +35,7 @@ type Node struct {
 	Kind  Kind
 	Line  int
 	Text  string
+	Tag   string // such as !Ref; only from ParseTagged
 	Items []*Node
 	Pairs []Pair // in order, repeated keys included
 }
@@ -70,13 +71,19 @@ func (n *Node) Mentions(key string) bool {
 
 // Parse reads the one document of a file in UTF-8 or UTF-16. An empty one is a Null node.
 // The error is of type Errors, and file names the source in it.
-func Parse(file string, src []byte) (*Node, error) {
+func Parse(file string, src []byte) (*Node, error) { return parse(file, src, &builder{}) }
+
+// ParseTagged is Parse for other programs' files, whose values may have tags of their own.
+func ParseTagged(file string, src []byte) (*Node, error) {
+	return parse(file, src, &builder{tags: true})
+}
+
+func parse(file string, src []byte, b *builder) (*Node, error) {
 	if len(src) > MaxSize {
 		return nil, Errors{{file, 1, fmt.Sprintf("the file is larger than %d MiB", MaxSize>>20)}}
 	}
 	doc, problem := parseDocument(src)
 	if problem == nil {
-		b := builder{}
 		root := b.build(doc, 0)
 		if problem = b.problem; problem == nil {
 			return root, nil
@@ -88,6 +95,7 @@ func Parse(file string, src []byte) (*Node, error) {
 
 // A builder copies the parser's tree, and stops at the first limit that it passes.
 type builder struct {
+	tags          bool // whether they are allowed
 	values, bytes int
 	alias         *yaml.Node // the outermost one being expanded
 	problem       *Problem
@@ -101,7 +109,7 @@ func (b *builder) build(n *yaml.Node, depth int) *Node {
 		}
 		n = n.Alias
 	}
-	out := &Node{Line: max(n.Line, 1)}
+	out := &Node{Line: max(n.Line, 1), Tag: ownTag(n)}
 	if !b.admit(n, depth) {
 		return out
 	}
@@ -121,6 +129,14 @@ func (b *builder) build(n *yaml.Node, depth int) *Node {
 	return out
 }
 
+// ownTag returns a node's tag, unless it is one of YAML's standard ones.
+func ownTag(n *yaml.Node) string {
+	if len(n.Tag) > 1 && n.Tag[1] != '!' {
+		return n.Tag
+	}
+	return ""
+}
+
 func (b *builder) admit(n *yaml.Node, depth int) bool {
 	b.values++
 	b.bytes += len(n.Value)
@@ -132,7 +148,7 @@ func (b *builder) admit(n *yaml.Node, depth int) bool {
 		b.fail(n, "the file holds more than %d values, counting each use of an alias", MaxValues)
 	case b.bytes > 2*MaxSize:
 		b.fail(n, "aliases expand the file to more than %d MiB", 2*MaxSize>>20)
-	case len(n.Tag) > 1 && n.Tag[1] != '!':
+	case !b.tags && ownTag(n) != "":
 		b.fail(n, "YAML takes %s for a tag; put the value in quotes", Quote(n.Tag))
 	}
 	return b.problem == nil
