@@ -61,7 +61,7 @@ func (v *Verifier) refresh() *fetch {
 	go func() {
 		defer close(next.done)
 		if err := v.loadKeys(); err != nil && v.ctx.Err() == nil {
-			v.cfg.Logger.Warn("cannot fetch the JWKS; the keys fetched before stay in use", "error", err)
+			v.log.Warn("cannot fetch the JWKS; the keys fetched before stay in use", "error", err)
 		}
 	}()
 	return next

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/tidegate/tidegate/rules"
 )
 
 const secret = "0123456789abcdef0123456789abcdef"
@@ -35,13 +37,8 @@ func sign(t *testing.T, method jwt.SigningMethod, key any, id string, claims jwt
 	return []byte(text)
 }
 
-func verifier(t *testing.T, cfg Config) *Verifier {
-	t.Helper()
-	cfg.Logger = slog.New(slog.DiscardHandler)
-	v, err := New(cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
+func verifier(t *testing.T, cfg rules.JWT) *Verifier {
+	v := New(&cfg, slog.New(slog.DiscardHandler))
 	t.Cleanup(v.Close)
 	return v
 }
@@ -56,7 +53,7 @@ func TestOnlyGoodTokensPass(t *testing.T) {
 	_, other := keyPair(2)
 	der, _ := x509.MarshalPKIXPublicKey(public)
 	key := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})
-	v := verifier(t, Config{Key: string(key), Issuer: "issuer", Audience: []string{"web", "api"}})
+	v := verifier(t, rules.JWT{Key: public, Leeway: 10 * time.Second, Issuer: "issuer", Audience: []string{"web", "api"}})
 	with := func(name string, value any) jwt.MapClaims {
 		claims := jwt.MapClaims{"iss": "issuer", "aud": "api"}
 		claims[name] = value
@@ -70,8 +67,8 @@ func TestOnlyGoodTokensPass(t *testing.T) {
 		"good":                 {sign(t, eddsa, private, "", good), nil},
 		"issuer's clock ahead": {sign(t, eddsa, private, "", with("nbf", now.Unix()+5)), nil},
 		"not valid yet":        {sign(t, eddsa, private, "", with("nbf", now.Unix()+600)), ErrInvalid},
-		"just expired":         {sign(t, eddsa, private, "", with("exp", now.Unix())), ErrExpired},
-		"long expired":         {sign(t, eddsa, private, "", with("exp", now.Unix()-600)), ErrExpired},
+		"within the leeway":    {sign(t, eddsa, private, "", with("exp", now.Unix()-5)), nil},
+		"expired":              {sign(t, eddsa, private, "", with("exp", now.Unix()-600)), ErrExpired},
 		"other issuer":         {sign(t, eddsa, private, "", with("iss", "other")), ErrInvalid},
 		"other audience":       {sign(t, eddsa, private, "", with("aud", "other")), ErrInvalid},
 		"other key":            {sign(t, eddsa, other, "", good), ErrInvalid},
@@ -87,7 +84,7 @@ func TestOnlyGoodTokensPass(t *testing.T) {
 }
 
 func TestRememberedTokenIsFreeAndStillExpires(t *testing.T) {
-	v := verifier(t, Config{Key: secret})
+	v := verifier(t, rules.JWT{Key: []byte(secret)})
 	token := sign(t, jwt.SigningMethodHS256, []byte(secret), "", jwt.MapClaims{
 		"exp": now.Unix() + 60, "id": int64(9007199254740993), "org": map[string]any{"name": "acme", "paid": true},
 	})
@@ -96,7 +93,7 @@ func TestRememberedTokenIsFreeAndStillExpires(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]string{"id": "9007199254740993", "org.name": "acme", "org.paid": "true", "org": ""} {
-		if got := claims.Get(name); got != want {
+		if got := claims[name]; got != want {
 			t.Errorf("claim %s is %q, want %q", name, got, want)
 		}
 	}
@@ -123,7 +120,7 @@ func TestKeysRotate(t *testing.T) {
 			id, base64.RawURLEncoding.EncodeToString(public))
 	}))
 	defer server.Close()
-	v := verifier(t, Config{JWKS: server.URL})
+	v := verifier(t, rules.JWT{JWKS: server.URL})
 	passes := func(id byte) bool {
 		_, private := keyPair(id)
 		_, err := v.Verify(sign(t, jwt.SigningMethodEdDSA, private, fmt.Sprint(id), jwt.MapClaims{}), now)
@@ -150,14 +147,5 @@ func TestKeysRotate(t *testing.T) {
 	}
 	if got, most := fetches.Load()-before, 1+int32(time.Since(start)/fetchPause); got > most {
 		t.Errorf("unknown key IDs caused %d fetches, want at most %d", got, most)
-	}
-}
-
-func TestUnusableKeysAreRefused(t *testing.T) {
-	private := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte("x")}))
-	for _, key := range []string{"", "short", "-----BEGIN PUBLIC KEY----- on one line, so it is not PEM", private} {
-		if _, err := New(Config{Key: key}); err == nil {
-			t.Errorf("key %q was accepted", key)
-		}
 	}
 }

@@ -102,22 +102,33 @@ func (s *Sketch) Tick(now int64) {
 	}
 }
 
-// Top returns up to count clients, the busiest first.
-func (s *Sketch) Top(count int) []Client {
+// Top returns the clients that the sketch holds, the busiest first.
+func (s *Sketch) Top() []Client {
 	s.mu.Lock()
 	generations := []generation{s.previous, s.current}
 	s.mu.Unlock()
-	byID := make(map[uint64]Client)
+	var clients []Client
 	for g := range generations {
-		for i, e := range &generations[g].entries {
-			if id := generations[g].ids[i]; e.requests > 0 {
+		for _, e := range &generations[g].entries {
+			if e.requests > 0 {
 				key := strings.ToValidUTF8(string(e.label[:e.labelLen]), "?")
-				byID[id] = Client{e.rule, key, byID[id].Requests + e.requests, byID[id].Refused + e.refused}
+				clients = append(clients, Client{e.rule, key, e.requests, e.refused})
 			}
 		}
 	}
-	clients := slices.SortedFunc(maps.Values(byID), func(a, b Client) int {
+	return Merge(clients)
+}
+
+// Merge adds up the entries of each rule and key, and puts the busiest first.
+func Merge(clients []Client) []Client {
+	sums := make(map[[2]string]Client)
+	for _, c := range clients {
+		sum := sums[[2]string{c.Rule, c.Key}]
+		sums[[2]string{c.Rule, c.Key}] = Client{c.Rule, c.Key, sum.Requests + c.Requests, sum.Refused + c.Refused}
+	}
+	merged := slices.AppendSeq([]Client{}, maps.Values(sums))
+	slices.SortFunc(merged, func(a, b Client) int {
 		return cmp.Or(cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Key, b.Key))
 	})
-	return clients[:min(max(count, 0), len(clients))]
+	return merged
 }

@@ -22,7 +22,7 @@ func TestIsExactWhenQuietAndForgets(t *testing.T) {
 	want := []Client{{"api", "1", 6, 2}, {"api", "2", 3, 1}}
 	for minute, want := range [][]Client{want, want, nil} {
 		s.Tick(int64(minute) * generationSpan)
-		if got := s.Top(5); !slices.Equal(got, want) {
+		if got := s.Top(); !slices.Equal(got, want) {
 			t.Errorf("minute %d: got %v, want %v", minute, got, want)
 		}
 	}
@@ -41,7 +41,7 @@ func TestFindsAHeavyClientInAFloodFromFewSamples(t *testing.T) {
 			samples++
 		}
 	}
-	if got := s.Top(1)[0]; got.Key != "7" || got.Requests < requests/8 || got.Requests > requests/2 {
+	if got := s.Top()[0]; got.Key != "7" || got.Requests < requests/8 || got.Requests > requests/2 {
 		t.Errorf("the top client is %+v, want 7 with about %d requests", got, requests/4)
 	}
 	if samples > requests/100 {
