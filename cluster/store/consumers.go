@@ -3,6 +3,7 @@ package store
 import (
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/cluster/store/internal/packed"
@@ -24,8 +25,8 @@ type Consumers struct {
 // Len is the number of consumers, revoked ones included.
 func (cs *Consumers) Len() int { return cs.bodies.Len() }
 
-// OnPlan is the number of consumers that have a plan.
-func (cs *Consumers) OnPlan(plan string) int { return cs.plans[plan] }
+// Plans lists the plans that consumers have, sorted, with "" if some have none.
+func (cs *Consumers) Plans() []string { return slices.Sorted(maps.Keys(cs.plans)) }
 
 // ByName finds a consumer, which may be revoked. It does not keep name.
 func (cs *Consumers) ByName(name string) (Consumer, bool) { return lookUp(&cs.bodies, name) }

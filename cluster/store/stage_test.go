@@ -24,7 +24,7 @@ func TestImportAppearsAllAtOnce(t *testing.T) {
 		}
 		l.must(op)
 	}
-	if n := l.State().Consumers.OnPlan("free"); n != count || l.holder("key-9999") != "customer-9999" {
+	if n := l.State().Consumers.Len(); n != count || l.holder("key-9999") != "customer-9999" {
 		t.Errorf("%d of %d consumers arrived", n, count)
 	}
 }
