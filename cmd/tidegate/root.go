@@ -14,6 +14,14 @@ others what it spent, so a client has one allowance worldwide.`,
 	}
 	root.SetVersionTemplate("tidegate {{.Version}}\n")
 	root.AddCommand(
+		newStatusCommand(),
+		newRulesCommand(),
+		newConsumersCommand(),
+		newKeysCommand(),
+		newBlockCommand(),
+		newBackupCommand(),
+		newRestoreCommand(),
+		newCacheCommand(),
 		newSimCommand(),
 		newReplayCommand(),
 		newVersionCommand(),

@@ -106,7 +106,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		"trusted_proxies: [[a]]":              "t.yaml:1: trusted_proxies: expected a value or a list of values",
 		"\nadmin: 7070":                       `t.yaml:2: admin: invalid value "7070": want host:port`,
 		"admin: ':70700'":                     "want host:port",
-		"trusted_proxies: [10.0.0.1, x]":           "x is no address or network",
+		"trusted_proxies: [10.0.0.1, x]":      "x is no address or network",
 		"delay: 5":                            "want a duration with its unit",
 		"shadow: maybe\nmax_keys: -1":         "want true or false\netc/t.yaml:2: max_keys",
 		"- name":                              "t.yaml:1: expected settings",
