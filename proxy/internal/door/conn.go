@@ -131,6 +131,9 @@ func (c *Conn) Send(p []byte) error {
 // Answered says that fasthttp's response to this request is not to be sent.
 func (c *Conn) Answered() { c.muted = true }
 
+// Muted reports whether Answered was called for this request.
+func (c *Conn) Muted() bool { return c.muted }
+
 // SetReadDeadline does nothing: the connection keeps its own time-outs.
 func (*Conn) SetReadDeadline(time.Time) error { return nil }
 
@@ -164,14 +167,20 @@ func (c *Conn) begin(ctx *fasthttp.RequestCtx) {
 func (c *Conn) Hijack(ctx *fasthttp.RequestCtx, tunnel func(client io.Reader)) {
 	ctx.HijackSetNoResponse(true)
 	ctx.Hijack(func(client net.Conn) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				c.server.Panicked(cause)
-			}
-		}()
+		defer c.Survive()
 		c.setPhase(inTunnel)
+		c.unread = true
 		tunnel(client)
 	})
+}
+
+// Survive, when deferred by a goroutine that serves this connection, lets a
+// panic end only the connection.
+func (c *Conn) Survive() {
+	if cause := recover(); cause != nil {
+		c.server.panicked(cause)
+		c.Cut()
+	}
 }
 
 // Gone reports whether the client has hung up or was cut off.

@@ -133,15 +133,14 @@ func (s *Server) expect(ctx *fasthttp.RequestCtx) (status int) {
 // survive, when deferred, lets a panic end only its own request.
 func (s *Server) survive(ctx *fasthttp.RequestCtx) {
 	if cause := recover(); cause != nil {
-		s.Panicked(cause)
+		s.panicked(cause)
 		ctx.Response.ResetBody()
 		Problem(ctx, fasthttp.StatusInternalServerError, "tidegate failed on this request")
 		ctx.SetConnectionClose()
 	}
 }
 
-// Panicked counts and logs a panic that was recovered while serving.
-func (s *Server) Panicked(cause any) {
+func (s *Server) panicked(cause any) {
 	s.panics.Add(1)
 	s.config.Logger.Error("a request panicked", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 }

@@ -26,8 +26,6 @@ const (
 	ContentLength
 	TransferEncoding
 	Connection
-	Upgrade
-	TE
 	HopByHop // any other field that is not passed on
 )
 
@@ -76,7 +74,7 @@ func ParseFields(into Fields, block []byte) (Fields, error) {
 var kindsByLength = func() (table [20][]namedKind) {
 	for name, kind := range map[string]Kind{
 		"Host": Host, "Expect": Expect, "Content-Length": ContentLength, "Transfer-Encoding": TransferEncoding,
-		"Connection": Connection, "Upgrade": Upgrade, "TE": TE, "Keep-Alive": HopByHop,
+		"Connection": Connection, "Upgrade": HopByHop, "TE": HopByHop, "Keep-Alive": HopByHop,
 		"Proxy-Connection": HopByHop, "Proxy-Authenticate": HopByHop, "Proxy-Authorization": HopByHop,
 	} {
 		table[len(name)] = append(table[len(name)], namedKind{name, kind})
@@ -212,4 +210,14 @@ func cutLine(b []byte) (line, rest []byte) {
 		line = line[:n-1]
 	}
 	return line, rest
+}
+
+// ContainsFold reports whether word is within a, ignoring letter case.
+func ContainsFold(a []byte, word string) bool {
+	for i := range a {
+		if HasPrefixFold(a[i:], word) {
+			return true
+		}
+	}
+	return false
 }

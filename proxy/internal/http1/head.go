@@ -3,6 +3,7 @@ package http1
 import (
 	"bytes"
 	"errors"
+	"net/http"
 	"strconv"
 )
 
@@ -97,6 +98,15 @@ func AppendFraming(dst []byte, length int64) []byte {
 		return append(dst, "Transfer-Encoding: chunked\r\n"...)
 	}
 	return AppendNumber(dst, "Content-Length", length)
+}
+
+// Safe reports whether a method asks for nothing to be changed.
+func Safe[M ~string | ~[]byte](method M) bool {
+	switch string(method) {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+		return true
+	}
+	return false
 }
 
 // Response is the head of an answer.

@@ -66,9 +66,6 @@ func (c *Conn) SetPatience(read, write sock.Patience) {
 	c.socket.ReadPatience, c.socket.WritePatience = read, write
 }
 
-// Authority is the upstream's host and port.
-func (c *Conn) Authority() string { return c.host.url.Host }
-
 // Ask sends a whole request and reads the head of the first response.
 //
 // An upstream may close a kept connection at the moment that it is used. The

@@ -1,0 +1,38 @@
+package door
+
+import (
+	"github.com/valyala/fasthttp"
+
+	"github.com/tidegate/tidegate/node"
+)
+
+// Enforce waits out a decision's delay, for as long as the client stays. If the
+// request is not let in, it answers with the refusal and returns false.
+func Enforce(ctx *fasthttp.RequestCtx, d *node.Decision) bool {
+	if d.Outcome == node.Waiting {
+		connected, cancel := ConnOf(ctx).WhileConnected()
+		defer cancel()
+		if d.Wait(connected) != nil && connected.Err() != nil {
+			Drop(ctx)
+			return false
+		}
+	}
+	switch {
+	case d.Allowed():
+		return true
+	case d.Outcome == node.Dropped:
+		Drop(ctx)
+	default:
+		ctx.SetStatusCode(d.Status())
+		SetHeaders(ctx, d)
+		ctx.SetBody(d.Body())
+	}
+	return false
+}
+
+// SetHeaders puts a decision's headers on the response, spelt as they are.
+func SetHeaders(ctx *fasthttp.RequestCtx, d *node.Decision) {
+	for _, h := range d.Headers() {
+		ctx.Response.Header.SetCanonical(h.Name, h.Value)
+	}
+}

@@ -1,0 +1,172 @@
+package surge
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	firstLimit = 10
+	maxLimit   = 100_000
+
+	// Latencies, as multiples of the upstream's latency when nothing queues in it.
+	target    = 1.3 // enough queueing to keep every worker busy
+	congested = 1.1
+	alarming  = 1.6
+
+	windowsBetweenProbes = 20
+	windowsAfterErrors   = 10        // in which the limit does not grow
+	errorMemory          = 1.0 / 200 // the weight of one request in usualErrors
+)
+
+// adaptive finds how many requests an upstream can work on at once.
+//
+// Past that number, more requests only queue inside the upstream, so latency
+// rises in step with the limit. The limit is therefore scaled by how far
+// latency is from its target, once for each window of answers.
+//
+// That needs the latency without queueing, which changes and cannot be seen
+// under load. A probe finds it by lowering the limit for as long as latency
+// falls with it. This also tells an upstream that lost workers, which needs a
+// lower limit, from one that became slower, which does not.
+type adaptive struct {
+	limit    float64
+	unloaded float64 // seconds; 0 until measured
+	explored bool    // the upstream has been seen at its capacity
+	window   window
+
+	probe      *probe
+	untilProbe int
+
+	usualErrors float64 // the share of requests that fail whatever the limit
+	sinceErrors float64 // windows since errors lowered the limit
+}
+
+type probe struct {
+	limit, latency float64 // when it began
+	last           float64 // the latency of its last step
+}
+
+func newAdaptive(now time.Time) *adaptive {
+	return &adaptive{limit: firstLimit, window: window{start: now}, sinceErrors: math.Inf(1)}
+}
+
+func (a *adaptive) allowed() int { return int(a.limit) }
+
+func (a *adaptive) observe(now time.Time, ticket Ticket, failed bool) {
+	w := &a.window
+	if ticket.entered.Before(w.start) || ticket.inFlight > a.allowed() {
+		return // it ran under an earlier limit
+	}
+	w.add(now.Sub(ticket.entered), ticket.inFlight, failed)
+	a.usualErrors *= 1 - errorMemory
+	if failed {
+		a.usualErrors += errorMemory
+	}
+	switch {
+	case failed && w.overloaded():
+		a.backOff()
+	case !w.complete(now):
+		return
+	case w.succeeded > 0:
+		a.sinceErrors++
+		if w.failed > 0 { // they come at any limit, so holding it back is no use
+			a.sinceErrors = math.Inf(1)
+		}
+		a.heedLatency(w.latency())
+	}
+	a.limit = min(max(a.limit, 1), maxLimit)
+	a.window = window{start: now, usualErrors: a.usualErrors}
+}
+
+// backOff moves the limit to just under where requests began to fail.
+func (a *adaptive) backOff() {
+	failing := min(a.limit, a.window.inFlightAtFailures/a.window.failed)
+	a.limit = max(a.limit/2, math.Floor(failing-max(1, failing/20)))
+	a.sinceErrors, a.probe, a.explored = 0, nil, true
+}
+
+func (a *adaptive) heedLatency(latency float64) {
+	if a.probe != nil {
+		a.continueProbe(latency)
+		return
+	}
+	if a.unloaded == 0 || latency < a.unloaded {
+		a.unloaded = latency
+	}
+	a.untilProbe--
+	switch load := latency / a.unloaded; {
+	case !a.window.saturated: // the limit had no part in what was seen
+	case load > alarming || (load > congested && a.untilProbe <= 0):
+		a.probe, a.explored = &probe{limit: a.limit, latency: latency}, true
+		a.stepDown(latency)
+	case !a.explored:
+		a.limit *= 2
+	default:
+		caution := 1 + 0.02*max(0, a.sinceErrors-windowsAfterErrors)
+		a.limit *= min(target/load, caution)
+	}
+}
+
+func (a *adaptive) stepDown(latency float64) {
+	a.probe.last = latency
+	a.limit = min(a.limit*min(max(a.unloaded/latency, 0.5), 0.7), float64(a.allowed()-1))
+}
+
+func (a *adaptive) continueProbe(latency float64) {
+	p := a.probe
+	fell := latency < 0.87*p.last
+	if asKnown := math.Abs(latency/a.unloaded-1) < 0.1; fell && !asKnown && a.limit > 1 {
+		a.stepDown(latency)
+		return
+	}
+	a.unloaded = min(latency, p.last)
+	a.limit = p.limit * target * a.unloaded / p.latency
+	a.probe, a.untilProbe = nil, windowsBetweenProbes
+}
+
+// window sums up the answers to requests that entered under one limit.
+type window struct {
+	start       time.Time
+	saturated   bool    // some request had to wait
+	usualErrors float64 // at its start
+
+	succeeded, failed  float64
+	sum, sumOfSquares  float64 // of the successes' latencies, in seconds
+	inFlightAtFailures float64
+}
+
+func (w *window) add(latency time.Duration, inFlight int, failed bool) {
+	if failed {
+		w.failed++
+		w.inFlightAtFailures += float64(inFlight)
+		return
+	}
+	seconds := max(latency, time.Microsecond).Seconds()
+	w.succeeded++
+	w.sum += seconds
+	w.sumOfSquares += seconds * seconds
+}
+
+func (w *window) latency() float64 { return w.sum / max(w.succeeded, 1) }
+
+// overloaded reports whether far more requests failed than chance would explain.
+// Those that fail even when alone are an outage, which says nothing of capacity.
+func (w *window) overloaded() bool {
+	expected := (w.failed + w.succeeded) * max(w.usualErrors, 0.01)
+	return w.failed >= expected+4*math.Sqrt(expected)+2 && w.inFlightAtFailures >= 2*w.failed
+}
+
+// complete reports whether the window is long enough to hold slow answers as
+// well as quick ones, and knows their mean to within 5% or has tried for long.
+func (w *window) complete(now time.Time) bool {
+	age, mean := now.Sub(w.start).Seconds(), w.latency()
+	if age < max(0.1, 3*mean) || w.succeeded+w.failed < 10 {
+		return false
+	}
+	if w.succeeded == 0 || age > max(1, 10*mean) {
+		return true
+	}
+	variance := w.sumOfSquares/w.succeeded - mean*mean
+	return variance/w.succeeded < 0.05*0.05*mean*mean
+}
