@@ -14,6 +14,8 @@ others what it spent, so a client has one allowance worldwide.`,
 	}
 	root.SetVersionTemplate("tidegate {{.Version}}\n")
 	root.AddCommand(
+		newDemoCommand(),
+		newServeCommand(),
 		newStatusCommand(),
 		newRulesCommand(),
 		newConsumersCommand(),
@@ -21,6 +23,7 @@ others what it spent, so a client has one allowance worldwide.`,
 		newBlockCommand(),
 		newBackupCommand(),
 		newRestoreCommand(),
+		newRecoverCommand(),
 		newCacheCommand(),
 		newSimCommand(),
 		newReplayCommand(),
