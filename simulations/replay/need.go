@@ -48,7 +48,7 @@ func (n *need) inWindow(p *rules.Policy, at int64) float64 {
 	if p.Algorithm == rules.FixedWindow {
 		return float64(n.current)
 	}
-	return float64(n.current) + float64(n.previous)*float64(n.windowEnd-at)/float64(p.Limit.Period)
+	return float64(n.current) + math.Floor(float64(n.previous)*float64(n.windowEnd-at)/float64(p.Limit.Period))
 }
 
 func (n *need) inLog(p *rules.Policy, at int64) int64 {

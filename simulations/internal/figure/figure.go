@@ -37,8 +37,8 @@ var all = []*Figure{
 	{Name: "fairness", Pooled: true, Decimals: 3, of: fairness},
 	{Name: "local", Decimals: 4, of: func(t *Tally) float64 { return 1 - ratio(t.waited, t.total.Offered) }},
 	{Name: "waited", of: func(t *Tally) float64 { return t.ifOffered(t.waited) }},
-	{Name: "wait_ms", Decimals: 1, of: func(t *Tally) float64 { return milliseconds(t.longestWait) }},
-	{Name: "round_trips", Decimals: 2, of: func(t *Tally) float64 { return ratio(t.longestWait, t.terms.RoundTrip) }},
+	{Name: "wait_ms", Decimals: 1, of: func(t *Tally) float64 { return t.ifOffered(int64(t.longestWait)) / float64(time.Millisecond) }},
+	{Name: "round_trips", Decimals: 2, of: func(t *Tally) float64 { return t.ifOffered(int64(t.longestWait)) / float64(t.terms.RoundTrip) }},
 
 	{Name: "use", Source: Histories, Decimals: 3, of: worstKey(func(h *history, t *Terms) float64 {
 		return ratio(float64(h.total()), t.Rate()*t.Span.Seconds())
@@ -92,8 +92,6 @@ func ratio[N ~int64 | float64](part, whole N) float64 {
 	return float64(part) / float64(whole)
 }
 
-func milliseconds(d time.Duration) float64 { return ratio(d, time.Millisecond) }
-
 // ifOffered keeps a bound such as "none refused" from holding only because there was no traffic.
 func (t *Tally) ifOffered(count int64) float64 {
 	if t.total.Offered == 0 {
@@ -134,5 +132,5 @@ func spread(t *Tally) float64 {
 		return math.NaN()
 	}
 	slices.Sort(t.lateness)
-	return milliseconds(t.lateness[(len(t.lateness)*99+99)/100-1])
+	return ratio(t.lateness[(len(t.lateness)*99+99)/100-1], time.Millisecond)
 }

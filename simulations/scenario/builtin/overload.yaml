@@ -2,7 +2,7 @@ about: Sustained overload, over 60 windows after a warm-up, admits what one cent
 seeds: 20
 sweep:
   algorithm: [token-bucket, leaky-bucket, fixed-window, sliding-window, sliding-log]
-  limit: [10/s, 100/s, 1000/s, 10000/s, 100/minute, 10000/minute]
+  limit: [10/s, 100/s, 1000/s, 10000/s, 100/minute, 1000/minute]
   load: [3x, 27x]
   arrivals: [steady, poisson]
   loss: [0%, 5%]

@@ -9,7 +9,7 @@ traffic: [{rate: 9x, arrivals: poisson}]
 events: [{partition: ap, from: 10s, until: 70s}]
 measure:
   - {name: use while cut, figure: use, from: 12s, until: 70s, max: 1.05}
-  - {name: use from 2 s to 5 s, figure: use, from: 12s, until: 15s, max: 1.05}
+  - {name: use from 2 s to 12 s, figure: use, from: 12s, until: 22s, max: 1.05}
   - {name: first 2 s after, figure: accuracy, from: 70s, until: 72s, min: 0.9}
   - {name: next 3 s, figure: accuracy, from: 72s, until: 75s, min: 0.9, max: 1.10}
   - {name: accuracy after, figure: accuracy, from: 72s, min: 0.99, max: 1.01}

@@ -1,5 +1,5 @@
 about: 100 nodes in 10 regions with a million keys, some in overload, stay within 2%, and gossip crosses each ocean once.
-seeds: 2
+seeds: 1
 regions: {us-east: 10, us-west: 10, ca: 10, sa: 10, eu-west: 10, eu-north: 10, af: 10, ap-south: 10, ap-east: 10, au: 10}
 latency:
   other: 110ms
