@@ -108,6 +108,7 @@ func diffRule(old, next *Rule) Change {
 	for i, f := range next.fields() {
 		c.note(f[0], oldFields[i][1], f[1])
 	}
+	c.note("counter", old.counter, next.counter)
 	type side struct{ terms, counter string }
 	seen := map[[2]side]bool{}
 	for _, r := range []*Rule{next, old} {
@@ -127,7 +128,7 @@ func diffRule(old, next *Rule) Change {
 	return c
 }
 
-// fields describes all of a rule but its name and its policies, as names and values.
+// fields describes all of a rule but its name, its counter and its policies, as names and values.
 func (r *Rule) fields() [][2]string {
 	return [][2]string{
 		{"description", strings.Join(strings.Fields(r.Description), " ")},
@@ -136,12 +137,11 @@ func (r *Rule) fields() [][2]string {
 		{"key", r.Key.String()},
 		{"on_missing", r.OnMissing.String()},
 		{"group", r.Group},
-		{"counter", r.counter},
 		{"count", strings.Trim(fmt.Sprint(r.CountStatus), "[]")},
 	}
 }
 
-// summary describes all of a rule but its name.
+// summary describes all of a rule but its name and its counter.
 func (r *Rule) summary() string {
 	lines := []string{fmt.Sprint(r.fields())}
 	for v := range r.variants {

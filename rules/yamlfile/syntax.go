@@ -20,6 +20,7 @@ func parseDocument(src []byte) (*yaml.Node, *Problem) {
 	if err != nil {
 		return nil, &Problem{Line: 1, Message: err.Error()}
 	}
+	src = bytes.ReplaceAll(bytes.ReplaceAll(src, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	in := &lineReader{src: src}
 	roots, err := decode(in)
 	switch {
@@ -92,7 +93,7 @@ func locate(read []byte, err error) *Problem {
 func cutLastLine(text []byte) (before, last []byte) {
 	for len(text) > 0 && (len(last) == 0 || last[0] == '#') {
 		start := bytes.LastIndexByte(text[:len(text)-1], '\n') + 1
-		text, last = text[:start], bytes.Trim(text[start:], " \t\r\n")
+		text, last = text[:start], bytes.Trim(text[start:], " \t\n")
 	}
 	return text, last
 }
