@@ -171,7 +171,8 @@ func TestOpenAPIFileDescribesEachRouteAndWhoMayCallIt(t *testing.T) {
 			}
 		}
 	}
-	for _, r := range new(Server).routes() {
+	mountedByServe := route{pattern: "POST /v1/cache/purge", access: Write}
+	for _, r := range append(new(Server).routes(), mountedByServe) {
 		if access, ok := described[r.pattern]; !ok || access != r.access {
 			t.Errorf("%s needs access %d; described: %v, with %d", r.pattern, r.access, ok, access)
 		}

@@ -45,6 +45,34 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Status"}
         default: *problem
+  /v1/recover:
+    post:
+      operationId: recoverQuorum
+      summary: Make this node the only voter of a fleet that has lost its quorum for good
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: *problem
+  /v1/cache/purge:
+    post:
+      operationId: purgeCache
+      summary: Drop cached answers from this node
+      description: Only a node that runs the reverse proxy has this call.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {host: {type: string}, path: {type: string, description: A prefix.}}
+      responses:
+        "200":
+          description: How many were dropped.
+          content:
+            application/json:
+              schema: {type: object, required: [purged], properties: {purged: {type: integer}}}
+        "400":
+          description: The body is not as described.
+          content: {text/plain: {}}
+        default: *problem
 
   /v1/rules:
     get:

@@ -64,6 +64,7 @@ func (s *Server) routes() []route {
 		{"GET /readyz", Open, s.ready},
 		{"GET /v1/openapi.yaml", Read, describeAPI},
 		{"GET /v1/status", Read, answer(s.status)},
+		{"POST /v1/recover", Write, answer(s.recoverQuorum)},
 
 		{"GET /v1/rules", Read, s.getRules},
 		{"PUT /v1/rules", Write, answer(s.putRules)},
@@ -152,4 +153,12 @@ type Status struct {
 
 func (s *Server) status(*http.Request) (Status, error) {
 	return Status{s.node.Status(), s.version, len(s.node.State().Blocks.Active(s.node.Now()))}, nil
+}
+
+func (s *Server) recoverQuorum(r *http.Request) (Status, error) {
+	if err := s.node.Cluster().Recover(r.Context()); err != nil {
+		return Status{}, problemf(http.StatusConflict, "%v", err)
+	}
+	s.record(r, "quorum recovered")
+	return s.status(r)
 }

@@ -35,11 +35,11 @@ func TestMountedHandlersGetTheSameGuard(t *testing.T) {
 	a := newReadyAPI(t)
 	nothing := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	a.Handle("GET /", Open, nothing)
-	a.Handle("POST /v1/cache/purge", Write, nothing)
+	a.Handle("POST /v1/extra", Write, nothing)
 	a.with("Authorization", "").call("GET /index.html", "", 200)
 	a.with("Authorization", "").call("GET /v1/rules", "", 401)
-	a.readOnly().call("POST /v1/cache/purge", "", 403)
-	a.call("POST /v1/cache/purge", "", 200)
+	a.readOnly().call("POST /v1/extra", "", 403)
+	a.call("POST /v1/extra", "", 200)
 }
 
 func TestBadBodiesAreRefusedByName(t *testing.T) {
@@ -63,6 +63,7 @@ func TestStatusAndReadiness(t *testing.T) {
 	a.readOnly().call("GET /v1/status", "", 200,
 		`"node":"eu-1"`, `"region":"eu-west-1"`, `"leader":"eu-1"`, `"rules_version":1`, `"state":"alive"`, `"version":"test"`)
 	a.call("GET /readyz", "", 200)
+	a.call("POST /v1/recover", "", 409)
 	a.node.Close()
 	a.call("GET /readyz", "", 503)
 	a.call("GET /healthz", "", 200)
