@@ -78,9 +78,13 @@ func (s *Server) importConsumers(r *http.Request) (done Imported, err error) {
 }
 
 func (s *Server) backup(w http.ResponseWriter, r *http.Request) error {
+	state := s.node.State()
+	if state.Index == 0 {
+		return problemf(http.StatusServiceUnavailable, "this node has yet to get the fleet's store")
+	}
 	s.record(r, "backup taken")
 	w.Header().Set("Content-Type", "application/octet-stream")
-	if err := s.node.State().Backup().WriteSnapshot(w); err != nil {
+	if err := state.Backup().WriteSnapshot(w); err != nil {
 		panic(http.ErrAbortHandler) // breaks the connection, so that a part does not pass for the whole
 	}
 	return nil

@@ -193,21 +193,19 @@ func (s *Server) idleTerms(consumers iter.Seq[store.Consumer]) (warnings []strin
 		}
 	}
 	set, _ := s.node.Rules()
-	known := map[string]bool{}
+	known, alike := map[string]bool{}, map[string]string{}
 	for _, rule := range set.Rules {
 		delete(limited, rule.Name)
 		for _, plan := range rule.Plans() {
-			known[plan] = true
+			known[plan], alike[consumerfile.Plain(plan)] = true, plan
 		}
 	}
 	for rule := range limited {
 		warnings = append(warnings, fmt.Sprintf("there is no rule %q, so a limit under it has no effect", rule))
 	}
 	for plan := range plans {
-		for near := range known {
-			if !known[plan] && strings.EqualFold(plan, near) {
-				warnings = append(warnings, fmt.Sprintf("plan %q is not the rules' %q: letter case matters", plan, near))
-			}
+		if near := alike[consumerfile.Plain(plan)]; near != "" && plan != "" && !known[plan] {
+			warnings = append(warnings, fmt.Sprintf("plan %+q is not the rules' %+q: spelling and letter case matter", plan, near))
 		}
 	}
 	slices.Sort(warnings)

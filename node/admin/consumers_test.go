@@ -53,6 +53,7 @@ func TestBadTerms(t *testing.T) {
 	} {
 		a.call("POST /v1/consumers", body, 400, says)
 	}
+	a.call("POST /v1/consumers/import", "name,plan\na,pro.\nb,ｐｒｏ\nc,pro", 200, `\"pro.\" is not the rules'`, `\\uff4f\" is not`)
 	a.call("POST /v1/consumers/a/rotate", `{"grace": "-1h"}`, 400, "length of time")
 }
 

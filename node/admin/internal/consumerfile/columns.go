@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // A field is what a column means.
@@ -61,20 +63,20 @@ var byTitle = func() map[string]column {
 	return m
 }()
 
-// plain leaves the letters and digits of a title, in lower case.
-func plain(title string) string {
+// Plain leaves the letters and digits of a text, in lower case and in one Unicode form.
+func Plain(text string) string {
 	return strings.Map(func(c rune) rune {
 		if unicode.IsLetter(c) || unicode.IsDigit(c) {
 			return unicode.ToLower(c)
 		}
 		return -1
-	}, title)
+	}, norm.NFKC.String(text))
 }
 
 func parseTitle(title string) column {
 	title = strings.TrimSpace(title)
-	c := byTitle[plain(title)]
-	if at := strings.IndexAny(title, ":."); at > 0 && byTitle[plain(title[:at])].field == limitsField {
+	c := byTitle[Plain(title)]
+	if at := strings.IndexAny(title, ":."); at > 0 && byTitle[Plain(title[:at])].field == limitsField {
 		c = column{field: ruleLimitField, rule: strings.TrimSpace(title[at+1:])}
 	}
 	c.title = title

@@ -71,7 +71,7 @@ func (r *reader) readCSV(text []byte) {
 	}
 	head := findHeader(text)
 	if head.known == 0 {
-		r.failf(1, "the file needs a header, such as name,plan,key: %v", errNoName)
+		r.failf(1, "this is neither JSON nor CSV with a header such as name,plan,key: %v", errNoName)
 		return
 	}
 	in := newCSVReader(text[head.offset:], head.separator)
@@ -90,11 +90,14 @@ func (r *reader) readCSV(text []byte) {
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			r.fail(head.line-1+bad.StartLine, bad.Err)
-		} else if line, _ := in.FieldPos(0); !slices.Equal(cells, names) { // exports joined end to end repeat it
+		} else if line, _ := in.FieldPos(0); !slices.EqualFunc(cells, names, isTitle) {
 			r.readCells(head.line-1+line, columns, cells)
 		}
 	}
 }
+
+// isTitle finds the header again where exports were joined end to end.
+func isTitle(cell, title string) bool { return Plain(cell) == Plain(title) }
 
 func (r *reader) readCells(line int, columns []column, cells []string) {
 	filled := len(cells)

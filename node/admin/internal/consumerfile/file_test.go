@@ -66,7 +66,7 @@ func exports() []string {
 		strings.ReplaceAll(plainCSV, "\n", "\r"),
 		"sep=;\nCustomer\nExported today, by hand\n\nAPI Key;Tier;Customer Name;;\nk1;pro;Café;;\n;;;;\nk2;NULL;globex",
 		"id, username, e-mail, plan, api_key\n1, \"Café\", a@example.com, pro , k1\n2, globex, , , k2\n",
-		"name|plan|key\nCafé|pro|k1\nname|plan|key\nglobex||k2\n",
+		"name|plan|key\nCafé|pro|k1\n\ufeffName|Plan|Key\nglobex||k2\n",
 		"name,key,plan\nCafé,k1,pro\nglobex,k2\n",
 		"Name,key,description,Enabled,usagePlanIds\nCafé,k1,\"two\nlines\",TRUE,pro\nglobex,old,,FALSE,\nglobex,k2,,TRUE,\n",
 		fmt.Sprintf("name,plan,sha256\nCafé,pro,%X\nglobex,,%s\n", h1, base64.StdEncoding.EncodeToString(h2[:])),
@@ -110,7 +110,7 @@ func TestEveryErrorComesAtOnceWithItsLine(t *testing.T) {
 	for text, want := range map[string][]string{
 		"":                       {"1: there are no consumers"},
 		"name,key\n":             {"1: there are no consumers"},
-		"acme,pro,SECRET\n":      {"1: the file needs a header"},
+		"acme,pro,SECRET\n":      {"1: this is neither JSON nor CSV with a header"},
 		"PK\x03\x04":             {"1: this is a workbook"},
 		"\nname,Plan,plan\na,b,": {`2: "plan" is there twice`},
 		"name\n" + strings.Repeat(",", maxRowSize+1): {"2: the line is longer"},

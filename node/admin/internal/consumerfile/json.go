@@ -64,7 +64,7 @@ func (j *jsonReader) lineAhead() int {
 func (j *jsonReader) atList() (bool, error) {
 	token, err := j.in.Token()
 	name, _ := token.(string)
-	return slices.Contains(listNames, plain(name)) && bytes.HasPrefix(j.ahead(), []byte("[")), err
+	return slices.Contains(listNames, Plain(name)) && bytes.HasPrefix(j.ahead(), []byte("[")), err
 }
 
 func wrapsList(text []byte) bool {
