@@ -69,11 +69,11 @@ func (l *ledger) client(t *terms, key []byte) (limiter.Key, *client) {
 
 // record counts what the claim's rule made of a request, which another rule may have refused.
 func (c *claim) record(outcome limiter.Outcome, requestRefused bool) {
-	c.terms.book.Counts.add(outcome, requestRefused)
+	c.terms.book.add(outcome, requestRefused)
 	if c.client == nil {
 		return
 	}
-	c.client.Counts.add(outcome, requestRefused)
+	c.client.add(outcome, requestRefused)
 	var kept int64
 	if c.kept {
 		kept = c.cost

@@ -5,6 +5,8 @@ import (
 	"image/color"
 	"io"
 	"math"
+	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -23,7 +25,7 @@ const (
 var (
 	blue = color.RGBA{0x00, 0x72, 0xb2, 0xff}
 	red  = color.RGBA{0xd5, 0x5e, 0x00, 0xff}
-	pale = color.Gray{0xe6}
+	pale = color.RGBA{0xe3, 0xe7, 0xeb, 0xff}
 
 	// pens are for tidegate, the ideal and then the models. The colours suit colour-blind readers.
 	pens = []draw.LineStyle{
@@ -44,10 +46,22 @@ func newPlot(title, x, y string) *plot.Plot {
 	} {
 		style.Font.Variant, style.Font.Size = "Sans", 10
 	}
+	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(plainTicks), plot.TickerFunc(plainTicks)
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = nil, pale
 	p.Add(grid)
 	return p
+}
+
+// plainTicks are the default ticks without their trailing zeros.
+func plainTicks(low, high float64) []plot.Tick {
+	ticks := plot.DefaultTicks{}.Ticks(low, high)
+	for i, tick := range ticks {
+		if !tick.IsMinor() {
+			ticks[i].Label = strconv.FormatFloat(tick.Value, 'g', 6, 64)
+		}
+	}
+	return ticks
 }
 
 // render writes the plot as SVG, with the legend beside it so that it hides no line.
@@ -55,13 +69,18 @@ func render(w io.Writer, p *plot.Plot, height vg.Length) error {
 	svg := vgsvg.New(plotWidth, height)
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Rectangle.Path())
+	canvas.Fill(canvas.Path())
 	legend := p.Legend
 	legend.Top, legend.Left, legend.Padding = true, true, 4
 	p.Legend = plot.NewLegend()
 	p.Draw(draw.Crop(canvas, 8, -legendWidth-12, 8, -8))
 	legend.Draw(draw.Crop(canvas, plotWidth-legendWidth, 0, 0, -28))
-	_, err := svg.WriteTo(w)
+	var text strings.Builder
+	if _, err := svg.WriteTo(&text); err != nil {
+		return err
+	}
+	// The text is laid out for a font that few machines have. These two have its measures.
+	_, err := strings.NewReplacer("font-family:Liberation Sans", "font-family:Liberation Sans,Arial,Helvetica,sans-serif").WriteString(w, text.String())
 	return err
 }
 
@@ -81,7 +100,7 @@ func Plot(w io.Writer, c sim.CaseResult) error {
 	for i := range lines {
 		p.Add(lines[len(lines)-1-i]) // tidegate goes on top.
 	}
-	p.X.Min, p.Y.Min, p.Y.Max = 0, 0, p.Y.Max*1.05
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, c.Case.Duration.Seconds(), 0, max(p.Y.Max*1.05, 1)
 	return render(w, p, 270)
 }
 

@@ -115,7 +115,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		{minimal + "events: [{crash: us, mute: eu}]", `exactly one of`},
 		{minimal + "events: [{clock: us}]", `"clock" and "by" go together`},
 		{minimal + "events: [{crash: us, from: 5s, until: 4s}]", `"until" must be later`},
-		{minimal + "measure: [{figure: acuracy}]", `did you mean "accuracy"?`},
+		{minimal + "measure: [{figure: accurate}]", `did you mean "accuracy"?`},
 		{minimal + "measure: [{figure: use}, {figure: use}]", `another measure is named "use"`},
 		{minimal + "measure: [{figure: use, min: 2, max: 1}]", `"min" is above "max"`},
 		{minimal + "measure: [{figure: use, max: .nan}]", `is not a number`},

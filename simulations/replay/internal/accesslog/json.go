@@ -103,7 +103,7 @@ func (r *Reader) parseJSON(line []byte) error {
 	if e.At, ok = r.clock.parse(either(v[asStartTime], v[asTime])); !ok {
 		return errTime
 	}
-	if !(v[asClient] != nil && e.setAddress(v[asClient])) && !e.setAddress(v[asPeer]) {
+	if (v[asClient] == nil || !e.setAddress(v[asClient])) && !e.setAddress(v[asPeer]) {
 		return errAddress
 	}
 	e.Host, e.Query = v[asHost], bytes.TrimPrefix(v[asQuery], []byte("?"))
