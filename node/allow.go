@@ -57,7 +57,7 @@ func (n *Node) Wait(ctx context.Context, rule, key string) error {
 
 func (d *Decision) reason() string {
 	if d.denial != Admitted {
-		return d.denial.String()
+		return d.denialReason()
 	}
 	return reasons[d.verdict]
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/netip"
 
+	"github.com/tidegate/tidegate/cluster/store"
 	"github.com/tidegate/tidegate/rules"
 )
 
@@ -36,9 +37,9 @@ type Terms struct {
 
 // An Item names a bucket by rule and key, or describes a request for the rules to match.
 type Item struct {
-	// Key is as a person would write it: a consumer's name, an address, a header's value. It is the
-	// same bucket as that key seen in a request. With no Rule, the Limit of the Terms applies to it,
-	// in fixed windows.
+	// Key is as a person would write it: a consumer's name, an address or a header's value, with commas
+	// between the parts of a compound key. It is the same bucket as that key seen in a request. With
+	// no Rule, the Limit of the Terms applies to it, in fixed windows.
 	Rule, Key string
 	Plan      string // by default the consumer's
 
@@ -131,7 +132,8 @@ func (d *Decision) stakeNamed(item *Item, index int) error {
 	}
 	switch {
 	case d.denyIfBlocked(&item.Terms):
-	case who.wrong && !item.Force && !item.Refund && t.policy.Action != rules.Shadow:
+	case who.fault != nil && !item.Force && !item.Refund && t.policy.Action != rules.Shadow:
+		d.fault = who.fault
 		d.deny(Unauthorized, t)
 	default:
 		d.stakeTerms(t, start, t.policy.Cost.Units, &item.Terms, index)
@@ -155,11 +157,25 @@ func (d *Decision) resolve(item *Item, who *identity) (t *tier, err error) {
 		return nil, fmt.Errorf("%w: it is empty, and rule %q counts by %s", ErrBadKey, r.Name, r.Key)
 	}
 	d.text = append(d.text[:0], item.Key...)
-	d.keys = r.Key.AppendNamed(d.keys, d.text)
 	if who.plan = item.Plan; r.namesConsumer {
-		*who = d.view.named(item.Key, item.Plan)
+		*who = d.view.named(d.consumerFor(item.Key), item.Plan)
+		d.text = append(d.text[:0], who.name...)
 	}
+	d.keys = r.Key.AppendNamed(d.keys, d.text)
 	return book.tier(r, who, item.Limit), nil
+}
+
+// consumerFor takes an API key, which d.text holds too, for its consumer. As a name it would get an
+// allowance of its own, and reach the log.
+func (d *Decision) consumerFor(key string) string {
+	if consumers := d.view.state.Consumers; consumers.Len() > 0 {
+		if _, known := consumers.ByName(key); !known {
+			if owner, ok := consumers.Owner(store.HashAPIKey(d.text)); ok {
+				return owner
+			}
+		}
+	}
+	return key
 }
 
 // stakeTerms adds a charge on the caller's terms. The rule's own cost is the default.

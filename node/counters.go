@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tidegate/tidegate/crdt"
 	"github.com/tidegate/tidegate/node/internal/journal"
 )
 
@@ -39,7 +40,7 @@ func (f *counterFile) load() error {
 		return nil
 	}
 	switch err := f.read(); {
-	case errors.Is(err, journal.ErrNewer):
+	case errors.Is(err, journal.ErrNewer), errors.Is(err, crdt.ErrNewer):
 		return fmt.Errorf("%s: %w", f.path, err)
 	case err == nil, errors.Is(err, fs.ErrNotExist):
 	case errors.Is(err, journal.ErrTorn) && !errors.Is(err, journal.ErrDamaged):

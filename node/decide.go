@@ -68,7 +68,8 @@ func (d *Decision) stakeRequest(req *rules.Request, terms *Terms, item int) {
 	switch {
 	case isPreflight(req):
 		d.stakePreflight(item)
-	case who.wrong && d.denyIfNeeded():
+	case who.fault != nil && d.denyIfNeeded():
+		d.fault = who.fault
 		d.stakePenalties(req, terms, item)
 	default:
 		for _, m := range d.matches {

@@ -50,7 +50,6 @@ type Decision struct {
 
 	// Working memory.
 	matches []rules.Match
-	scratch [1]limiter.Charge
 	meters  []usage.Meter
 	headers []Header
 	text    []byte
@@ -66,6 +65,7 @@ type progress struct {
 	denial       Outcome // of the client, whatever the counts say; Admitted if there is none
 	deniedBy     *tier   // nil if no rule is the cause
 	blockedUntil int64
+	fault        error // of a wrong credential
 
 	verdict limiter.Outcome
 	delay   time.Duration

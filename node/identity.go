@@ -1,10 +1,9 @@
 package node
 
 import (
-	"bytes"
 	"cmp"
+	"errors"
 	"net/netip"
-	"net/url"
 	"strings"
 	"time"
 	"unicode"
@@ -25,8 +24,15 @@ const (
 type identity struct {
 	name, plan string
 	account    store.Consumer // zero if the store does not know the name
-	wrong      bool           // it showed a credential that does not hold
+	fault      error          // why the credential that it showed does not hold
 }
+
+var (
+	errUnknownKey     = errors.New("the API key is unknown, revoked or expired")
+	errRevoked        = errors.New("the consumer is revoked")
+	errTwoCredentials = errors.New("the request has two different credentials")
+	errUnfitName      = errors.New("the consumer or plan has a control character")
+)
 
 // Trusts reports whether addr is one of the trusted proxies.
 func (n *Node) Trusts(addr netip.Addr) bool { return n.proxies.Contains(addr) }
@@ -50,8 +56,8 @@ func (d *Decision) identify(req *rules.Request, who *identity) {
 	if set.Identity.Trusted != nil {
 		d.readTrusted(req, viaProxy, who)
 	}
-	if who.wrong {
-		*who, req.Claims = identity{wrong: true}, nil
+	if who.fault != nil {
+		*who, req.Claims = identity{fault: who.fault}, nil
 	}
 	req.Consumer, req.Plan = who.name, who.plan
 }
@@ -59,16 +65,15 @@ func (d *Decision) identify(req *rules.Request, who *identity) {
 func (d *Decision) readToken(req *rules.Request, who *identity) {
 	sources := &d.view.book.set.Identity
 	token, consistent := credential(req, sources.JWT.Header)
-	if consistent && (len(token) == 0 || sharesHeader(sources) && !looksLikeJWT(token)) {
-		return
+	switch {
+	case !consistent:
+		who.fault = errTwoCredentials
+	case len(token) == 0, sharesHeader(sources) && !looksLikeJWT(token):
+	default:
+		if req.Claims, who.fault = d.view.book.verifier.Verify(token, time.Unix(0, d.now)); who.fault == nil {
+			*who = d.view.named(req.Claims[sources.JWT.ConsumerClaim], req.Claims[sources.JWT.PlanClaim])
+		}
 	}
-	claims, err := d.view.book.verifier.Verify(token, time.Unix(0, d.now))
-	if err != nil || !consistent {
-		who.wrong = true
-		return
-	}
-	req.Claims = claims
-	*who = d.view.named(claims[sources.JWT.ConsumerClaim], claims[sources.JWT.PlanClaim])
 }
 
 func (d *Decision) readAPIKey(req *rules.Request, who *identity) {
@@ -80,11 +85,16 @@ func (d *Decision) readAPIKey(req *rules.Request, who *identity) {
 	if name := sources.APIKey.Query; name != "" {
 		key, consistent = queryCredential(req.Query, name, key, consistent)
 	}
-	if len(key) == 0 {
+	if !consistent {
+		who.fault = errTwoCredentials
+	}
+	if len(key) == 0 || who.fault != nil {
 		return
 	}
 	account, ok := d.view.state.Consumers.ByKey(store.HashAPIKey(key), time.Unix(0, d.now))
-	*who = identity{name: account.Name, plan: account.Plan, account: account, wrong: who.wrong || !ok || !consistent}
+	if *who = (identity{name: account.Name, plan: account.Plan, account: account}); !ok {
+		who.fault = errUnknownKey
+	}
 }
 
 // readTrusted believes a proxy that has authenticated the client, whatever else the request shows.
@@ -105,7 +115,7 @@ func (d *Decision) readTrusted(req *rules.Request, viaProxy bool, who *identity)
 	}
 	from := d.view.book.set.Identity.Trusted
 	name, plan := read(from.ConsumerAttr, from.ConsumerHeader), read(from.PlanAttr, from.PlanHeader)
-	if name != "" || plan != "" && !who.wrong {
+	if name != "" || plan != "" && who.fault == nil {
 		*who = d.view.named(cmp.Or(name, who.name), plan)
 	}
 }
@@ -113,8 +123,13 @@ func (d *Decision) readTrusted(req *rules.Request, viaProxy bool, who *identity)
 // named is the identity of a client that someone else vouches for. The store adds what it knows.
 func (v *view) named(name, plan string) identity {
 	account, _ := v.state.Consumers.ByName(name)
-	unfitForHeader := strings.ContainsFunc(name, unicode.IsControl) || strings.ContainsFunc(plan, unicode.IsControl)
-	return identity{name: name, plan: cmp.Or(plan, account.Plan), account: account, wrong: account.Revoked || unfitForHeader}
+	who := identity{name: name, plan: cmp.Or(plan, account.Plan), account: account}
+	if account.Revoked {
+		who.fault = errRevoked
+	} else if strings.ContainsFunc(name, unicode.IsControl) || strings.ContainsFunc(plan, unicode.IsControl) {
+		who.fault = errUnfitName // they go into headers
+	}
+	return who
 }
 
 // blockedUntil returns the end of a block on the address or the consumer, or 0 if there is none.
@@ -130,71 +145,3 @@ func (v *view) blockedUntil(now int64, addr netip.Addr, consumer string) (end in
 	}
 	return end
 }
-
-// credential returns the value of a header, or the bearer token of Authorization. It is consistent
-// unless the request has two, of which the upstream might believe the one that was not counted.
-func credential(req *rules.Request, header string) (value []byte, consistent bool) {
-	const bearer = "Bearer "
-	for i := range req.Headers {
-		field := &req.Headers[i]
-		if !isNamed(field.Name, header) {
-			continue
-		}
-		found := field.Value
-		if len(found) >= len(bearer) && isNamed(found[:len(bearer)], bearer) {
-			found = found[len(bearer):]
-		} else if isNamed(field.Name, "Authorization") {
-			continue
-		}
-		if value, consistent = agree(value, bytes.TrimSpace(found)); !consistent {
-			return value, false
-		}
-	}
-	return value, true
-}
-
-// queryCredential adds the values of a query parameter to what credential has found.
-func queryCredential(query []byte, name string, value []byte, consistent bool) ([]byte, bool) {
-	for pair := range bytes.SplitSeq(query, []byte("&")) {
-		if key, found, _ := bytes.Cut(pair, []byte("=")); consistent && string(unescape(key)) == name {
-			value, consistent = agree(value, unescape(found))
-		}
-	}
-	return value, consistent
-}
-
-func agree(a, b []byte) (value []byte, ok bool) {
-	if len(a) == 0 {
-		return b, true
-	}
-	return a, len(b) == 0 || bytes.Equal(a, b)
-}
-
-func unescape(text []byte) []byte {
-	if bytes.ContainsAny(text, "%+") {
-		if plain, err := url.QueryUnescape(string(text)); err == nil {
-			return []byte(plain)
-		}
-	}
-	return text
-}
-
-// lastHeader finds the value that the nearest proxy set, even if it kept one that the client sent.
-func lastHeader(req *rules.Request, name string) (value []byte) {
-	for i := range req.Headers {
-		if isNamed(req.Headers[i].Name, name) {
-			value = req.Headers[i].Value
-		}
-	}
-	return value
-}
-
-func isNamed(name []byte, want string) bool {
-	return len(name) == len(want) && bytes.EqualFold(name, []byte(want))
-}
-
-func sharesHeader(sources *rules.Identity) bool {
-	return sources.JWT != nil && sources.APIKey != nil && strings.EqualFold(sources.JWT.Header, sources.APIKey.Header)
-}
-
-func looksLikeJWT(token []byte) bool { return bytes.Count(token, []byte(".")) == 2 }

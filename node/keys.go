@@ -2,6 +2,8 @@ package node
 
 import (
 	"fmt"
+	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/node/limiter"
@@ -11,7 +13,7 @@ import (
 // KeyState is where one key stands under one rule, as this node knows it.
 type KeyState struct {
 	Rule         string `json:"rule"`
-	Key          string `json:"key"`
+	Key          string `json:"key"` // with whatever may be a credential masked
 	Plan         string `json:"plan,omitempty"`
 	Limit        string `json:"limit"`
 	Used         int64  `json:"used"` // may be more than the limit
@@ -21,8 +23,9 @@ type KeyState struct {
 	RetryAfterMS int64  `json:"retry_after_ms"`
 }
 
-// Key looks at a key, named as in an [Item], and spends nothing. The plan may be "" for the
-// consumer's own. The error wraps ErrUnknownRule or ErrBadKey.
+// Key looks at a key and spends nothing. The key is named as in an [Item], or as "ip:" and the address
+// of requests that lack it. The plan may be "" for the consumer's own. The error wraps ErrUnknownRule
+// or ErrBadKey.
 func (n *Node) Key(rule, key, plan string) (KeyState, error) {
 	return n.visitKey(Item{Rule: rule, Key: key, Plan: plan}, func(int64, *limiter.Charge) {})
 }
@@ -43,18 +46,29 @@ func (n *Node) visitKey(item Item, visit func(now int64, c *limiter.Charge)) (Ke
 	if err != nil {
 		return KeyState{}, err
 	}
+	if addr, ok := standIn(item.Key); ok {
+		d.keys = t.rule.Key.AppendAddress(d.keys[:0], addr)
+	}
 	d.stake(t, 0, 0, look, 0)
-	visit(d.now, d.part(0, 0))
-	n.limiter.Decide(d.now, d.charges)
-
 	c := &d.charges[0]
-	state := KeyState{Rule: item.Rule, Key: item.Key, Plan: who.plan, Limit: t.policy.Limit.String()}
+	visit(d.now, c)
+
+	state := KeyState{Rule: item.Rule, Key: string(d.label(0)), Plan: who.plan, Limit: t.policy.Limit.String()}
 	if !t.policy.Limit.Unlimited {
-		state.Used, state.Remaining = n.limiter.Used(d.now, d.part(0, 0)), max(c.Remaining, 0)
-		state.Banned = c.Outcome == limiter.Banned
+		state.Used = n.limiter.Used(d.now, c)
+		n.limiter.Decide(d.now, d.charges)
+		state.Remaining, state.Banned = c.Remaining, c.Outcome == limiter.Banned
 		state.ResetAfterMS, state.RetryAfterMS = milliseconds(c.Reset), milliseconds(c.Wait)
 	}
 	return state, nil
+}
+
+// standIn reads the label of an address that is counted for want of a key.
+func standIn(label string) (netip.Addr, bool) {
+	network, ok := strings.CutPrefix(label, "ip:")
+	host, _, _ := strings.Cut(network, "/")
+	addr, err := netip.ParseAddr(host)
+	return addr, ok && err == nil
 }
 
 func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }

@@ -70,8 +70,20 @@ func (d *Decision) recordDenial() {
 	}
 	tally.add(d.stripe, r)
 	if d.mayLog(tally) {
-		d.logRefusal(r, d.denial.String(), slog.String("rule", rule))
+		d.logRefusal(r, d.denialReason(), slog.String("rule", rule))
 	}
+}
+
+func (d *Decision) denialReason() string {
+	switch {
+	case d.denial == Blocked:
+		return "blocked"
+	case d.denial == Ambiguous:
+		return "the key has different values"
+	case d.fault != nil:
+		return d.fault.Error()
+	}
+	return "the key is missing"
 }
 
 // label names the key of a charge, with whatever may be a credential masked.

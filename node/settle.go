@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/node/internal/usage"
-	"github.com/tidegate/tidegate/node/limiter"
 	"github.com/tidegate/tidegate/rules"
 )
 
@@ -91,7 +90,7 @@ func (d *Decision) Done() {
 		switch policy := d.stakes[i].tier.policy; {
 		case !d.holds(i):
 		case policy.Algorithm == rules.Concurrency:
-			d.giveBack(i, d.charges[i].Cost)
+			d.settle(i, 0)
 		case stated:
 			d.settle(i, cost)
 		case policy.Cost.FromResponse() && d.status >= http.StatusBadRequest:
@@ -119,28 +118,18 @@ func (d *Decision) holds(i int) bool {
 
 // settle corrects a charge to its final cost, even past the limit.
 func (d *Decision) settle(i int, cost int64) {
-	c := &d.charges[i]
-	if cost > c.Cost {
-		d.node.limiter.Force(d.node.now(), d.part(i, cost-c.Cost))
-	} else if cost < c.Cost {
-		d.giveBack(i, c.Cost-cost)
-	}
 	d.stakes[i].settled = true
-	if cost != c.Cost {
-		now := d.node.now()
-		d.node.limiter.Decide(now, d.partOf(i, 0))
-		c.Remaining, c.Reset = d.scratch[0].Remaining, d.scratch[0].Reset+time.Duration(now-d.now)
+	c := &d.charges[i]
+	if cost == c.Cost {
+		return
 	}
-}
-
-func (d *Decision) giveBack(i int, cost int64) {
-	d.node.limiter.Refund(d.node.now(), d.now, d.part(i, cost))
-}
-
-// part returns a charge on the same bucket as charge i.
-func (d *Decision) part(i int, cost int64) *limiter.Charge { return &d.partOf(i, cost)[0] }
-
-func (d *Decision) partOf(i int, cost int64) []limiter.Charge {
-	d.scratch[0] = limiter.Charge{Allowance: d.charges[i].Allowance, Key: d.charges[i].Key, Cost: cost}
-	return d.scratch[:]
+	now, correction := d.node.now(), *c
+	if cost > c.Cost {
+		correction.Cost = cost - c.Cost
+		d.node.limiter.Force(now, &correction)
+	} else {
+		correction.Cost = c.Cost - cost
+		d.node.limiter.Refund(now, d.now, &correction)
+	}
+	c.Remaining, c.Reset = correction.Remaining, correction.Reset+time.Duration(now-d.now)
 }

@@ -46,12 +46,7 @@ func New(path string) *Journal { return &Journal{path: path} }
 // after a failure, and when the file has doubled. Whatever fails, what was saved before remains.
 func (j *Journal) Save(changed, all Pages) error {
 	if j.file == nil || j.size > 2*j.rewritten+minGrowth {
-		err := j.rewrite(all)
-		if err == nil || j.file == nil {
-			return err
-		}
-		// A disk with no room for a second copy may still have room for the changes.
-		j.rewritten = j.size
+		return j.rewrite(all)
 	}
 	written, err := writeDurably(j.file, "", changed)
 	if err != nil {

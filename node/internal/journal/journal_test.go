@@ -105,12 +105,16 @@ func TestCompactsOnceItHasGrown(t *testing.T) {
 	expect(t, j, nil, "compact")
 }
 
-func TestAppendsWhenThereIsNoRoomToCompact(t *testing.T) {
+func TestFailedCompactionIsRepeated(t *testing.T) {
 	j, big := newJournal(t), strings.Repeat("x", minGrowth+100)
 	save(t, j, nil, pages("old"))
 	save(t, j, pages(big), nil)
-	save(t, j, pages("new"), fullDisk)
-	expect(t, j, nil, "old", big, "new")
+	if err := j.Save(nil, fullDisk); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("Save = %v, want the disk's error", err)
+	}
+	expect(t, j, nil, "old", big)
+	save(t, j, nil, pages("compact")) // the changes that the failed one took are no longer changes
+	expect(t, j, nil, "compact")
 }
 
 func TestFullDiskKeepsWhatWasSaved(t *testing.T) {

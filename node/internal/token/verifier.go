@@ -25,11 +25,13 @@ const (
 	cacheBytes    = 32 << 20
 )
 
-// Why a token is refused. Neither quotes it.
-var (
-	ErrInvalid = errors.New("the token is not valid")
-	ErrExpired = errors.New("the token has expired")
-)
+var errTooLong = errors.New("token is too long")
+
+// causes are the errors that Verify gives, the most telling first. The parser's own may quote the token.
+var causes = []error{
+	jwt.ErrTokenExpired, jwt.ErrTokenNotValidYet, jwt.ErrTokenInvalidIssuer, jwt.ErrTokenInvalidAudience,
+	jwt.ErrTokenRequiredClaimMissing, jwt.ErrTokenInvalidClaims, jwt.ErrTokenSignatureInvalid, jwt.ErrTokenMalformed,
+}
 
 // A keySet is the keys in force. Tokens that were verified under another are verified again.
 type keySet struct {
@@ -81,7 +83,7 @@ func (v *Verifier) Close() { v.stop() }
 // token's key may be in a JWKS that has yet to be fetched.
 func (v *Verifier) Verify(token []byte, now time.Time) (map[string]string, error) {
 	if len(token) > maxToken {
-		return nil, ErrInvalid
+		return nil, errTooLong
 	}
 	digest := sha256.Sum256(token)
 	known, ok := v.cache.GetIfPresent(digest)
@@ -93,7 +95,7 @@ func (v *Verifier) Verify(token []byte, now time.Time) (map[string]string, error
 		v.cache.Set(digest, known)
 	}
 	if !known.expires.IsZero() && !now.Before(known.expires) {
-		return nil, ErrExpired
+		return nil, jwt.ErrTokenExpired
 	}
 	return known.claims, nil
 }
@@ -105,13 +107,15 @@ func (v *Verifier) check(token string, now time.Time) (*verified, error) {
 		v.awaitKeys()
 		known, err = v.parse(token, now)
 	}
-	switch {
-	case errors.Is(err, jwt.ErrTokenExpired):
-		return nil, ErrExpired
-	case err != nil:
-		return nil, ErrInvalid
+	if err == nil {
+		return known, nil
 	}
-	return known, nil
+	for _, cause := range causes {
+		if errors.Is(err, cause) {
+			return nil, cause
+		}
+	}
+	return nil, jwt.ErrTokenUnverifiable
 }
 
 func (v *Verifier) parse(token string, now time.Time) (*verified, error) {

@@ -66,16 +66,16 @@ func TestOnlyGoodTokensPass(t *testing.T) {
 	}{
 		"good":                 {sign(t, eddsa, private, "", good), nil},
 		"issuer's clock ahead": {sign(t, eddsa, private, "", with("nbf", now.Unix()+5)), nil},
-		"not valid yet":        {sign(t, eddsa, private, "", with("nbf", now.Unix()+600)), ErrInvalid},
+		"not valid yet":        {sign(t, eddsa, private, "", with("nbf", now.Unix()+600)), jwt.ErrTokenNotValidYet},
 		"within the leeway":    {sign(t, eddsa, private, "", with("exp", now.Unix()-5)), nil},
-		"expired":              {sign(t, eddsa, private, "", with("exp", now.Unix()-600)), ErrExpired},
-		"other issuer":         {sign(t, eddsa, private, "", with("iss", "other")), ErrInvalid},
-		"other audience":       {sign(t, eddsa, private, "", with("aud", "other")), ErrInvalid},
-		"other key":            {sign(t, eddsa, other, "", good), ErrInvalid},
-		"unsigned":             {sign(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "", good), ErrInvalid},
-		"public key as secret": {sign(t, jwt.SigningMethodHS256, key, "", good), ErrInvalid},
-		"too long":             {sign(t, eddsa, private, "", with("x", strings.Repeat("x", maxToken))), ErrInvalid},
-		"not a token":          {[]byte("a.b.c"), ErrInvalid},
+		"expired":              {sign(t, eddsa, private, "", with("exp", now.Unix()-600)), jwt.ErrTokenExpired},
+		"other issuer":         {sign(t, eddsa, private, "", with("iss", "other")), jwt.ErrTokenInvalidIssuer},
+		"other audience":       {sign(t, eddsa, private, "", with("aud", "other")), jwt.ErrTokenInvalidAudience},
+		"other key":            {sign(t, eddsa, other, "", good), jwt.ErrTokenSignatureInvalid},
+		"unsigned":             {sign(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "", good), jwt.ErrTokenSignatureInvalid},
+		"public key as secret": {sign(t, jwt.SigningMethodHS256, key, "", good), jwt.ErrTokenSignatureInvalid},
+		"too long":             {sign(t, eddsa, private, "", with("x", strings.Repeat("x", maxToken))), errTooLong},
+		"not a token":          {[]byte("a.b.c"), jwt.ErrTokenMalformed},
 	} {
 		if _, err := v.Verify(tc.token, now); !errors.Is(err, tc.want) {
 			t.Errorf("%s: got %v, want %v", name, err, tc.want)
@@ -100,7 +100,7 @@ func TestRememberedTokenIsFreeAndStillExpires(t *testing.T) {
 	if allocs := testing.AllocsPerRun(1000, func() { _, _ = v.Verify(token, now) }); allocs != 0 {
 		t.Errorf("%v allocations for a remembered token", allocs)
 	}
-	if _, err := v.Verify(token, now.Add(time.Minute)); !errors.Is(err, ErrExpired) {
+	if _, err := v.Verify(token, now.Add(time.Minute)); !errors.Is(err, jwt.ErrTokenExpired) {
 		t.Errorf("a minute later: %v", err)
 	}
 }
