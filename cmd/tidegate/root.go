@@ -27,6 +27,7 @@ others what it spent, so a client has one allowance worldwide.`,
 		newCacheCommand(),
 		newSimCommand(),
 		newReplayCommand(),
+		newImportCommand(),
 		newVersionCommand(),
 	)
 	return root
