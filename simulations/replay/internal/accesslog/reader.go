@@ -32,6 +32,7 @@ func (f Fault) Error() string { return string(f) }
 
 const (
 	errTooLong Fault = "it is longer than 256 KiB"
+	errReturn  Fault = "it holds a carriage return, and only a line feed ends a line"
 	errFormat  Fault = "it is neither in the combined format nor JSON"
 	errJSON    Fault = "it is not valid JSON"
 	errTime    Fault = "it has no readable time between 1990 and 2100"
@@ -108,6 +109,9 @@ func (r *Reader) readLine() error {
 		return errTooLong
 	}
 	r.Line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))
+	if bytes.IndexByte(r.Line, '\r') >= 0 {
+		return errReturn
+	}
 	return nil
 }
 

@@ -73,6 +73,7 @@ var samples = []struct{ name, line, want string }{
 		plain,
 	},
 	{"a title", "Access log of May", errFormat.Error()},
+	{"old Mac line ends", combined + "\r" + combined, errReturn.Error()},
 	{"a host name", strings.Replace(combined, "192.0.2.1", "example.com", 1), errAddress.Error()},
 	{"no request", `192.0.2.1 - - [17/May/2015:10:05:03 +0000] "-" 408 0`, errRequest.Error()},
 	{"no such day", strings.Replace(combined, "17/May", "32/May", 1), errTime.Error()},
