@@ -11,6 +11,7 @@ const (
 	leafSize      = 2  // conditions that are quicker to try than to look up
 	maxIndexDepth = 6  // also bounds the time to build
 	maxCopies     = 64 // how far a condition's lists may multiply its place in the tree
+	maxTests      = 8  // of one condition that the index looks at
 	maxNamed      = 8  // names that a node asks for, before it goes by the names that the request has
 )
 
@@ -41,7 +42,7 @@ func newIndex(rules []*Rule) *index {
 		}
 		for _, c := range r.match {
 			for _, clauses := range c.alternatives() {
-				entries = append(entries, entry{int32(r.Index), clauses, 1})
+				entries = append(entries, entry{int32(r.Index), clauses, max(1, len(c.paths))})
 			}
 		}
 	}
@@ -146,9 +147,6 @@ func (c *condition) alternatives() (all [][]clause) {
 	if c.paths == nil {
 		return [][]clause{common}
 	}
-	if size := len(slices.Concat(common...)); len(c.paths) > 1 && size > maxCopies {
-		common = nil
-	}
 	for _, p := range c.paths {
 		var clauses []clause
 		for i := range p.Segments {
@@ -171,7 +169,7 @@ func (c *condition) clauses() []clause {
 		networks = append(networks, startsWith(fromIP, string(appendBits(nil, network.Addr())[:1+network.Bits()])))
 	}
 	all := []clause{prefixes, networks}
-	for _, t := range c.tests {
+	for _, t := range c.tests[:min(len(c.tests), maxTests)] {
 		var cl clause
 		for i := range t.patterns.All {
 			cl = append(cl, clueFor(dimension{field: t.field}, &t.patterns.All[i]))

@@ -16,7 +16,7 @@ const (
 )
 
 var (
-	harmlessName = regexp.MustCompile(`(?i)user|tenant|account|org|mail|agent|name|login|customer|team|project|model|country|region|domain|addr|^id$|^sub$|plan`)
+	harmlessName = regexp.MustCompile(`(?i)user|tenant|account|org|mail|agent|name|login|customer|client|team|project|model|country|region|domain|addr|^id$|^sub$|plan`)
 	secretName   = regexp.MustCompile(`(?i)key|token|secret|auth|sess|pass|pwd|sid|sig|cred|code|cookie|jwt|otp|pin|hash|card`)
 )
 

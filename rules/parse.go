@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +16,8 @@ const (
 	MaxRules = 50_000
 	MaxName  = 128 // bytes in the name of a rule, a group or a plan
 )
+
+const firstStatus, lastStatus = 100, 599
 
 // formatVersion is the newest value of the file's optional version field.
 const formatVersion = 1
@@ -183,26 +184,25 @@ func (d *decoder) layerFields(n *node, l *layer) fields {
 }
 
 func (d *decoder) count(n *node) (statuses []int) {
-	var ranges [][]int
+	var ranges [][2]int
 	if d.Object(n, fields{"status": yamlfile.ListInto(d.Decoder, &ranges, statusRange)}) && ranges == nil {
 		d.Fail(n, `"status" is missing`)
 	}
-	statuses = slices.Concat(ranges...)
-	slices.Sort(statuses)
-	return slices.Compact(statuses)
+	for status := firstStatus; status <= lastStatus; status++ {
+		if slices.ContainsFunc(ranges, func(r [2]int) bool { return r[0] <= status && status <= r[1] }) {
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses
 }
 
-// statusRange reads a status such as 401, or a class such as 4xx.
-func statusRange(text string) (statuses []int, err error) {
-	first, err := yamlfile.Between(100, 599)(strings.Replace(strings.ToLower(text), "xx", "00", 1))
+// statusRange reads a status such as 401, or a class such as 4xx, as its first and last status.
+func statusRange(text string) ([2]int, error) {
+	status := yamlfile.Between(firstStatus, lastStatus)
+	first, err := status(strings.Replace(strings.ToLower(text), "xx", "00", 1))
 	if err != nil {
-		return nil, errors.New(yamlfile.Quote(text) + " is not a status like 401 or a class like 4xx")
+		return [2]int{}, fmt.Errorf("%s is not a status like 401 or a class like 4xx", yamlfile.Quote(text))
 	}
-	if !strings.HasSuffix(strings.ToLower(text), "xx") {
-		return []int{first}, nil
-	}
-	for i := range 100 {
-		statuses = append(statuses, first+i)
-	}
-	return statuses, nil
+	last, err := status(strings.Replace(strings.ToLower(text), "xx", "99", 1))
+	return [2]int{first, last}, err
 }

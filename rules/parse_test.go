@@ -128,12 +128,14 @@ func TestLimitsOfTheFile(t *testing.T) {
 		return text
 	}
 	for src, want := range map[string]string{
-		"rules: [" + strings.Repeat("1,", MaxRules+1) + "]":                      "may hold 50000",
-		rule("plans: {" + names(1000) + "}, regions: {" + names(1000) + "}"):     "more than 1000000 ways",
-		rule("key: [" + strings.Repeat("ip,", maxKeyParts+1) + "]"):              "more than 8 parts",
-		rule("match: {path: /" + strings.Repeat("a", maxPattern) + "}"):          "longer than",
-		rule("match: {plan: " + strings.Repeat("a", maxPattern+1) + "}"):         "longer than",
-		rule("response: {body: " + strings.Repeat("a", maxResponseBody+1) + "}"): "larger than",
+		"rules: [" + strings.Repeat("1,", MaxRules+1) + "]":                        "may hold 50000",
+		rule("plans: {" + names(2000) + "}, regions: {" + names(maxRegions) + "}"): "more than 1000000 ways",
+		rule("regions: {" + names(maxRegions+1) + "}"):                             "more than 500 regions",
+		rule("match: {path: " + strings.Repeat("/a", 33) + "}"):                    "more than 32 segments",
+		rule("key: [" + strings.Repeat("ip,", maxKeyParts+1) + "]"):                "more than 8 parts",
+		rule("match: {path: /" + strings.Repeat("a", maxPattern) + "}"):            "longer than",
+		rule("match: {plan: " + strings.Repeat("a", maxPattern+1) + "}"):           "longer than",
+		rule("response: {body: " + strings.Repeat("a", maxResponseBody+1) + "}"):   "larger than",
 	} {
 		if _, err := Parse("r.yaml", []byte(src)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.200v, want %q", err, want)

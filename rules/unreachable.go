@@ -1,34 +1,33 @@
 package rules
 
 import (
-	"fmt"
 	"net/netip"
-	"net/url"
 	"slices"
 
 	"github.com/tidegate/tidegate/rules/internal/glob"
 	"github.com/tidegate/tidegate/rules/internal/urlpath"
 )
 
-// whyUnreachable returns why no ordinary request matches the rule, or "" if it sees no reason.
-func (s *Set) whyUnreachable(r *Rule) string {
-	if r.except != nil && covers(r.except, r.match) {
-		return "except covers all that it would match"
-	}
-	if r.group == 0 {
-		return ""
-	}
-	// A rule that covers this one is a candidate for any request that this one matches.
-	for _, i := range s.index.candidates(r.example()) {
-		first := s.Rules[i]
-		if first.Index >= r.Index {
-			break
+// Bounds that keep the search for unreachable rules in step with the size of the file.
+const (
+	maxDisplacers = 200 // rules of a group with which each later one is compared
+	maxPairs      = 100 // comparisons between two lists
+)
+
+// checkReachable warns of each rule that no ordinary request matches.
+func (w *warner) checkReachable() {
+	displacers := map[string][]*Rule{}
+	for _, r := range w.Rules {
+		earlier := displacers[r.Group]
+		switch i := slices.IndexFunc(earlier, func(first *Rule) bool { return covers(first.match, r.match) }); {
+		case r.except != nil && covers(r.except, r.match):
+			w.warn(r, r.Line, "it never matches, because except covers all that it would match")
+		case i >= 0:
+			w.warn(r, r.Line, "it never matches, because %q comes before it in group %q and matches all that it would", earlier[i].Name, r.Group)
+		case r.Group != "" && (len(earlier) < maxDisplacers || r.match == nil) && r.alwaysDisplaces():
+			displacers[r.Group] = append(earlier, r)
 		}
-		if first.group == r.group && first.alwaysDisplaces() && covers(first.match, r.match) {
-			return fmt.Sprintf("%q comes before it in group %q and matches all that it would", first.Name, r.Group)
-		}
 	}
-	return ""
 }
 
 func (r *Rule) alwaysDisplaces() bool {
@@ -66,7 +65,6 @@ func (c *condition) covers(narrow *condition) bool {
 // eachCovered compares two lists of alternatives, of which a nil one allows anything.
 // It gives up on lists too long to compare pair by pair.
 func eachCovered[T any](wide, narrow []T, covers func(wide, narrow T) bool) bool {
-	const maxPairs = 1000
 	if wide == nil || narrow == nil || len(wide)*len(narrow) > maxPairs {
 		return wide == nil
 	}
@@ -76,44 +74,4 @@ func eachCovered[T any](wide, narrow []T, covers func(wide, narrow T) bool) bool
 		}
 	}
 	return true
-}
-
-// example returns a request that fits the rule's first condition, as far as the index looks.
-func (r *Rule) example() *Request {
-	req := &Request{Path: rootPath}
-	if r.match == nil {
-		return req
-	}
-	c := r.match[0]
-	if c.paths != nil {
-		req.Path = c.paths[0].Example()
-	} else if c.regexps != nil {
-		req.Path = []byte(c.regexps[0].Prefix + "/")
-	}
-	if c.networks != nil {
-		req.Addr = c.networks[0].Addr()
-	}
-	for _, t := range c.tests {
-		req.set(t.field, t.patterns.All[0].Example())
-	}
-	return req
-}
-
-func (r *Request) set(f field, value []byte) {
-	switch f.source {
-	case fromMethod:
-		r.Method = value
-	case fromHost:
-		r.Host = value
-	case fromConsumer:
-		r.Consumer = string(value)
-	case fromPlan:
-		r.Plan = string(value)
-	case fromHeader:
-		r.Headers = append(r.Headers, Field{[]byte(f.name), value})
-	case fromAttr:
-		r.Attrs = append(r.Attrs, Field{[]byte(f.name), value})
-	case fromQuery:
-		r.Query = fmt.Appendf(r.Query, "%s=%s&", url.QueryEscape(f.name), url.QueryEscape(string(value)))
-	}
 }

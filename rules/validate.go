@@ -8,6 +8,7 @@ import (
 
 const (
 	maxKeyParts = 8
+	maxRegions  = 500       // in one rule
 	maxVariants = 1_000_000 // pairs of a region and a plan, in all the rules of a file
 )
 
@@ -15,6 +16,10 @@ const (
 func (d *decoder) validate(r *Rule, n *node) {
 	if key := n.Get("key"); key != nil {
 		d.validateKey(r, key.Line)
+	}
+	if len(r.regions) > maxRegions {
+		d.FailAt(r.Line, "the rule has overrides for more than %d regions", maxRegions)
+		return
 	}
 	if d.variants += (len(r.regionNames) + 1) * (len(r.planNames) + 1); d.variants > maxVariants {
 		d.FailAt(r.Line, "the rules up to here combine regions and plans in more than %d ways", maxVariants)

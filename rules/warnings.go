@@ -28,11 +28,9 @@ func (w *warner) sorted() []Problem {
 // Warnings returns what is valid in the file but is unlikely to do what its author meant.
 func (s *Set) Warnings() []Problem {
 	w := warner{Set: s}
+	w.checkReachable()
 	counters := map[string]*Rule{}
 	for _, r := range s.Rules {
-		if reason := s.whyUnreachable(r); reason != "" {
-			w.warn(r, r.Line, "it never matches, because %s", reason)
-		}
 		if r.Key.reads(fromJWT) && s.Identity.JWT == nil {
 			w.warn(r, r.Line, "its key is always missing, because no jwt is set up under identity")
 		}

@@ -102,16 +102,3 @@ func fractionRead(r io.Reader) float64 {
 	}
 	return float64(offset) / float64(info.Size())
 }
-
-func readRulesFile(path string) (*rules.Set, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	src, err := io.ReadAll(io.LimitReader(file, rules.MaxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	return rules.Parse(path, src)
-}

@@ -17,6 +17,10 @@ import (
 func newRulesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rules", Short: "Check, change and look back on the rules"}
 	cmd.AddCommand(
+		newRulesCheckCommand(),
+		newRulesExplainCommand(),
+		newRulesDocsCommand(),
+		newRulesSchemaCommand(),
 		newRulesApplyCommand(),
 		newRulesGetCommand(),
 		newRulesDiffCommand(),

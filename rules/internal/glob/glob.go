@@ -81,30 +81,29 @@ func (g *Glob) Match(text []byte) bool {
 
 func (g *Glob) isStar(i int) bool { return i < len(g.wild) && g.wild[i] && g.text[i] == '*' }
 
-// Example returns text that fits the pattern, and that only as wide a pattern is likely to fit.
-func (g *Glob) Example() (text []byte) {
+// Covers reports whether all that fits narrow fits wide. It tries the two extremes,
+// with bytes in place of the wildcards that no literal is likely to hold.
+func Covers(wide, narrow Glob) bool {
+	return wide.Match(narrow.example(0)) && wide.Match(narrow.example(16))
+}
+
+// example returns text that fits, with starLength bytes for each star.
+func (g *Glob) example(starLength int) []byte {
+	if g.Literal() {
+		return g.text
+	}
+	var text []byte
 	for i, c := range g.text {
 		switch {
 		case g.isStar(i):
-			text = append(text, make([]byte, 16)...)
-		case !g.Literal() && g.wild[i]:
+			text = append(text, make([]byte, starLength)...)
+		case g.wild[i]:
 			text = append(text, 0)
 		default:
 			text = append(text, c)
 		}
 	}
 	return text
-}
-
-// Covers reports whether all that fits narrow fits wide.
-func Covers(wide, narrow Glob) bool {
-	var shortest []byte
-	for i, c := range narrow.text {
-		if !narrow.isStar(i) {
-			shortest = append(shortest, c)
-		}
-	}
-	return wide.Match(narrow.Example()) && wide.Match(shortest)
 }
 
 // A Set is patterns of which any may fit. Long lists of literals cost one lookup.

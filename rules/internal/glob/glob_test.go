@@ -32,7 +32,7 @@ func FuzzEscape(f *testing.F) {
 		if g := Compile(Escape(text)); !g.Literal() || !g.Match([]byte(text)) {
 			t.Errorf("%q does not fit its own escape", text)
 		}
-		if g := Compile(text); !g.Match(g.Example()) || !Covers(g, g) && !strings.Contains(text, `\`) {
+		if g := Compile(text); !Covers(g, g) {
 			t.Errorf("%q does not cover itself", text)
 		}
 	})

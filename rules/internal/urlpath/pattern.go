@@ -21,6 +21,8 @@ type Pattern struct {
 	params  map[string]int
 }
 
+const maxSegments = 32
+
 var paramSyntax = regexp.MustCompile(`^([^{}*]*)\{([\w-]+)\}([^{}*]*)$`)
 
 // Compile reads a pattern. A star stays within its segment, except that a last one also covers all below.
@@ -33,6 +35,9 @@ func Compile(text string) (*Pattern, error) {
 		return nil, errors.New("holds a ? or a #; the query has a field of its own")
 	}
 	segments := strings.Split(strings.TrimPrefix(text, "/"), "/")
+	if len(segments) > maxSegments {
+		return nil, fmt.Errorf("has more than %d segments", maxSegments)
+	}
 	if last := len(segments) - 1; p.Below && strings.Trim(segments[last], "*") == "" {
 		segments = segments[:last]
 	}
@@ -158,13 +163,4 @@ func (p *Pattern) Covers(narrow *Pattern) bool {
 		return false
 	}
 	return slices.EqualFunc(p.Segments, narrow.Segments[:len(p.Segments)], glob.Covers)
-}
-
-// Example returns a path that fits.
-func (p *Pattern) Example() []byte {
-	var path []byte
-	for _, segment := range p.Segments {
-		path = append(append(path, '/'), segment.Example()...)
-	}
-	return append(path, '/')
 }
