@@ -26,6 +26,9 @@ func (d *Decoder) Decode(data []byte) (*Message, error) {
 		return nil, fmt.Errorf("counter format %d: %w", version, ErrNewer)
 	}
 	d.msg = Message{Header: d.header(), Records: d.msg.Records[:0]}
+	if d.msg.Kind >= Muster {
+		d.msg.Escrow = d.escrow()
+	}
 	for d.r.more() {
 		d.msg.Records = append(d.msg.Records, d.record())
 	}
@@ -50,7 +53,7 @@ func (d *Decoder) header() Header {
 		Cursor: r.uint(),
 		Own:    r.bool(),
 		Synced: r.bool(),
-		Body:   r.bytes(),
+		Round:  r.uint(),
 	}
 }
 

@@ -55,7 +55,10 @@ func (e *Encoder) Begin(h Header) {
 	}
 	e.w.bool(h.Own)
 	e.w.bool(h.Synced)
-	e.w.bytes(h.Body)
+	e.w.uint(h.Round)
+	if h.Kind >= Muster {
+		e.escrow(h.Escrow)
+	}
 }
 
 // Fits reports whether the message would stay within size with r added. The first record always fits.

@@ -22,14 +22,17 @@ type Kind uint8
 
 // The kinds of message, each with the fields of [Header] that it uses.
 const (
-	Delta  Kind = iota // packet Seq of Stream; with no records, word that Seq is the latest
-	Relay              // a Delta for the receiver to pass on within its region
-	Resend             // asks for the packets Seqs of Stream again
-	Ping               // asks for a Pong about Stream
-	Pong               // Echo is the Ping's time; Stream has arrived whole up to Seq
-	Pull               // asks for a Page from Cursor on, of the counters that changed after Since
-	Page               // Echo is the Pull's time; Cursor is where to go on, or 0 at the end
-	Escrow             // moves a strict counter's rights; Body says how
+	Delta   Kind = iota // packet Seq of Stream; with no records, word that Seq is the latest
+	Relay               // a Delta for the receiver to pass on within its region
+	Resend              // asks for the packets Seqs of Stream again
+	Ping                // asks for a Pong about Stream
+	Pong                // Echo is the Ping's time; Stream has arrived whole up to Seq
+	Pull                // asks for a Page from Cursor on, of the counters that changed after Since
+	Page                // Echo is the Pull's time; Cursor is where to go on, or 0 at the end
+	Muster              // the sender's stand on Round; see [Escrow]
+	Ask                 // asks for a Share of the one record's counter; Echo names the request
+	Grant               // transfer Seq of a Share, in answer to Echo; with Seq 0, a refusal
+	Receipt             // transfer Seq has arrived
 	kinds
 )
 
@@ -45,9 +48,10 @@ type Header struct {
 	Echo   int64
 	Since  int64
 	Cursor uint64
-	Own    bool // in a Pull: only the counters on which the receiver itself spent
-	Synced bool // the sender has the fleet's state
-	Body   []byte
+	Own    bool   // in a Pull: only the counters on which the receiver itself spent
+	Synced bool   // the sender has the fleet's state
+	Round  uint64 // of the division of strict rights that the sender takes part in
+	Escrow Escrow // from Muster on
 }
 
 // A Message is a header and any number of records.

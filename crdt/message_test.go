@@ -20,8 +20,12 @@ var (
 	us, eu = crdt.Origin{ID: 1 << 63, Region: "us"}, crdt.Origin{ID: 7, Region: "eu"}
 	sample = crdt.Message{
 		Header: crdt.Header{
-			Kind: crdt.Page, From: "us-1", Origin: us, Sent: 1798761600e9, Stream: 3, Seq: 9, Seqs: []uint64{4, 5},
-			Echo: 1798761599e9, Since: -1, Cursor: 1 << 40, Own: true, Synced: true, Body: []byte{1},
+			Kind: crdt.Muster, From: "us-1", Origin: us, Sent: 1798761600e9, Stream: 3, Seq: 9, Seqs: []uint64{4, 5},
+			Echo: 1798761599e9, Since: -1, Cursor: 1 << 40, Own: true, Synced: true, Round: 6,
+			Escrow: crdt.Escrow{
+				Share: 1 << 50, Urgent: true, Members: 77, Veteran: true, Marks: []crdt.Mark{{Stream: 1, Seq: 2}},
+				Losses: []crdt.Loss{{Origin: eu, Rank: 1, Of: 3, Neighbours: 2, At: 1798761500e9}},
+			},
 		},
 		Records: []crdt.Record{
 			{ID: 1, Terms: sampleTerms.Encode(), Used: 2.5, Cells: crdt.Cells{{Origin: us, Slot: 1, Spent: 3, At: 1798761599e9}}},

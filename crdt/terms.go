@@ -11,6 +11,7 @@ type Terms struct {
 	Algorithm uint8
 	Scope     uint8
 	Home      string // of a regional count: the override whose regions share it, if any
+	Strict    bool
 	Split     bool
 	Consumer  bool
 	Period    int64 // nanoseconds
@@ -32,6 +33,7 @@ func (t Terms) Encode() string {
 	w.uint(uint64(t.Algorithm))
 	w.uint(uint64(t.Scope))
 	w.string(t.Home)
+	w.bool(t.Strict)
 	w.bool(t.Split)
 	w.bool(t.Consumer)
 	w.int(t.Period)
@@ -54,6 +56,7 @@ func DecodeTerms(encoded string) (Terms, error) {
 		Algorithm: uint8(r.int(0, math.MaxUint8)),
 		Scope:     uint8(r.int(0, math.MaxUint8)),
 		Home:      r.string(),
+		Strict:    r.bool(),
 		Split:     r.bool(),
 		Consumer:  r.bool(),
 		Period:    r.int(1, maxSpan),

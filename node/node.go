@@ -103,11 +103,12 @@ func assemble(cfg Config) *Node {
 	n.tallies.init()
 	n.decisions.New = func() any { return new(Decision) }
 	n.limiter = limiter.New(limiter.Config{
-		Name:    cfg.Name,
-		Region:  cfg.Region,
-		Boot:    rand.Uint64() | 1,
-		MaxKeys: cfg.MaxKeys,
-		Wake:    n.wakeLimiter,
+		Name:      cfg.Name,
+		Region:    cfg.Region,
+		Boot:      rand.Uint64() | 1,
+		MaxKeys:   cfg.MaxKeys,
+		Clustered: !cfg.standsAlone(),
+		Wake:      n.wakeLimiter,
 	}, n.now())
 	n.counters = newCounterFile(n)
 	return n

@@ -53,6 +53,7 @@ func (l *Limiter) Allowance(rule *rules.Rule, h Holder) *Allowance {
 		Algorithm: uint8(p.Algorithm),
 		Scope:     uint8(p.Scope),
 		Home:      p.Home,
+		Strict:    p.Strict && p.Scope != rules.ScopeNode,
 		Split:     p.Split && !p.Strict,
 		Consumer:  h.Consumer,
 		Period:    int64(p.Limit.Period),
@@ -79,7 +80,8 @@ func (l *Limiter) Allowance(rule *rules.Rule, h Holder) *Allowance {
 	a.current.Store(l.terms.of(wire))
 
 	if p.BanFor > 0 {
-		wire.Algorithm, wire.Period, wire.Phase, wire.Split = uint8(banning), int64(p.BanFor), 0, false
+		wire.Algorithm, wire.Period, wire.Phase = uint8(banning), int64(p.BanFor), 0
+		wire.Strict, wire.Split = false, false
 		wire.Tiers = []crdt.Tier{{Limit: 1}}
 		a.ban = l.terms.of(wire)
 	}

@@ -23,9 +23,10 @@ type counter struct {
 	unsentSlots []uint32 // of this node's cells that have changed since the last flush
 	forced      bool     // some of that was forced
 
-	overSince int64  // when the view went into the debt that it is in, or 0
-	crowd     *crowd // while several nodes are refusing the key
-	parted    *view  // during a partition, under `partition: split`
+	overSince int64   // when the view went into the debt that it is in, or 0
+	crowd     *crowd  // while several nodes are refusing the key
+	escrow    *escrow // under `consistency: strict`
+	parted    *view   // during a partition, under `partition: split`
 }
 
 // marks are the bookkeeping that even the smallest counter has.
@@ -70,9 +71,7 @@ func (c *counter) setPartition(f *fleet) {
 	case f.inflation == 1 || !c.terms.Split || c.terms.scope() != rules.ScopeGlobal:
 		c.parted = nil
 	case c.parted == nil:
-		parted := c.view
-		parted.log = hitLog{hits: slices.Clone(c.log.all())}
-		c.parted = &parted
+		c.parted = new(c.clone())
 	}
 }
 
@@ -107,12 +106,12 @@ func (c *counter) spend(self crdt.Origin, cost int64, why cause, f *fleet) {
 	}
 }
 
-// refund gives back up to cost of what was spent at an instant.
-func (c *counter) refund(self crdt.Origin, cost, spentAt int64, f *fleet) {
+// refund gives back up to cost of what was spent at an instant, and returns how much that was.
+func (c *counter) refund(self crdt.Origin, cost, spentAt int64, f *fleet) float64 {
 	spentAt = min(spentAt, c.at)
 	removed := -c.apply(spend{at: spentAt, amount: -float64(cost)}, f)
 	if removed <= 0 {
-		return
+		return 0
 	}
 	if !c.terms.isWindow() {
 		spentAt = c.at
@@ -122,6 +121,7 @@ func (c *counter) refund(self crdt.Origin, cost, spentAt int64, f *fleet) {
 	if c.crowd != nil {
 		c.crowd.spent(-removed)
 	}
+	return removed
 }
 
 // ownCell returns this node's cell for an instant, and notes that it is about to change.
@@ -207,6 +207,9 @@ func (c *counter) adopt(t *terms) {
 		return
 	}
 	c.crowd, c.parted = nil, nil
+	if !t.Strict {
+		c.escrow = nil
+	}
 	var before, after float64
 	for _, cell := range c.cells {
 		before += float64(cell.Spent) * old.weight(cell.Origin.Region)
@@ -214,6 +217,9 @@ func (c *counter) adopt(t *terms) {
 	}
 	if before > 0 && after != before {
 		c.scale(after / before)
+		if c.escrow != nil {
+			c.escrow.spent.scale(after / before)
+		}
 	}
 	if t.limit < old.limit {
 		c.forgive(t) // what was within the old limit is no debt under the new

@@ -50,7 +50,8 @@ type claim struct {
 
 // crowdable reports whether keys under these terms are shared out in overload.
 func (t *terms) crowdable() bool {
-	return t.perSecond() >= minCrowdedRate && t.kind() < rules.Concurrency && (t.isBucket() || t.maxDelay == 0)
+	return t.perSecond() >= minCrowdedRate && t.kind() < rules.Concurrency && !t.Strict &&
+		(t.isBucket() || t.maxDelay == 0)
 }
 
 func (t *terms) perSecond() float64 { return t.rate * float64(second) }

@@ -129,17 +129,21 @@ func (l *Limiter) charge(s *shard, now int64, ch *Charge, asked float64, do step
 	}
 
 	c := l.openOwn(s, ch, t, now, f)
+	rights := l.rights(s, c, now, f)
 	if do&judge != 0 {
 		l.judge(c, now, ch, asked, f)
+		if rights != nil && ch.Outcome.Passes() && ch.Cost > 0 {
+			l.judgeStrictly(s, c, now, ch, asked)
+		}
 	}
 	spends := do&commit != 0 && ch.Outcome.Passes() && ch.Cost > 0
 	if spends {
-		c.spend(l.origin, ch.cost(), raced, f)
+		l.spend(s, c, ch.cost(), raced, f)
 	}
 	if ch.Outcome != Banned {
 		ch.describe(c)
 	}
-	if spends || c.crowd != nil {
+	if spends || c.crowd != nil || rights != nil && rights.wanted > 0 {
 		l.publish(s, c, now, ch.cost(), f)
 	}
 	if do&judge != 0 && ch.Outcome == Refused && ch.Allowance.ban != nil && ch.Cost > 0 {

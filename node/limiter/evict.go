@@ -11,7 +11,8 @@ const (
 )
 
 // sweep drops the counters that no longer count.
-func (s *shard) sweep(now int64, self uint64) {
+func (g *gossip) sweep(now int64, s *shard, out Sender) {
+	self := g.l.origin.ID
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.debt = 0
@@ -19,14 +20,15 @@ func (s *shard) sweep(now int64, self uint64) {
 		c := s.peek(place, now, self)
 		c.dropStaleCells(self)
 		s.debt += c.excess(c.terms)
-		if len(c.cells) == 0 && c.crowd == nil && c.used() <= c.terms.epsilon {
+		settled := c.escrow == nil || g.settle(now, s, c, out)
+		if settled && len(c.cells) == 0 && c.crowd == nil && c.used() <= c.terms.epsilon {
 			s.remove(place)
 		}
 	}
 }
 
 // evict drops the counter that has used least of a sample. A key that has used more than half of
-// its allowance stays, and only a consumer displaces a consumer, so a flood of new keys frees
+// its allowance stays, as does a strict one, and only a consumer displaces a consumer, so a flood of new keys frees
 // nobody who is being limited.
 func (s *shard) evict(now int64, self uint64, forConsumer bool) bool {
 	victim, least := -1, 0.0
@@ -34,7 +36,7 @@ func (s *shard) evict(now int64, self uint64, forConsumer bool) bool {
 		s.hand = (s.hand + 1) % s.entries.len
 		c := s.peek(s.hand, now, self)
 		score := c.used() / c.terms.capacity
-		if score > 0.5 || c.terms.kind() == banning && score > 0 {
+		if score > 0.5 || c.escrow != nil || c.terms.kind() == banning && score > 0 {
 			continue
 		}
 		if c.terms.Consumer && score > 0 {

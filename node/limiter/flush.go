@@ -70,19 +70,24 @@ func (l *Limiter) publish(s *shard, c *counter, now, cost int64, f *fleet) {
 func (s *shard) queueLazily(c *counter) {
 	if c.flags&(queuedLazily|queuedPromptly) == 0 {
 		c.flags |= queuedLazily
-		s.lazy = append(s.lazy, c.id)
+		if s.lazy = append(s.lazy, c.id); len(s.lazy) == 1 {
+			s.hasLazy.Store(true)
+		}
 	}
 }
 
 // urgency says how soon the unsent spend matters, supposing that every node has as much.
 func (c *counter) urgency(cost float64, f *fleet) (delay int64, pressing bool) {
+	if c.escrow != nil && c.escrow.wanted > 0 {
+		return 0, true
+	}
 	if c.unsent == 0 {
 		return 0, false
 	}
 	t := c.terms
 	room := t.capacity - c.used()
 	fleetwide := 2 * float64(c.unsent) * cost * float64(f.peers+1)
-	if c.unsent > 1 && fleetwide >= max(room, t.capacity/4) && c.crowd == nil {
+	if c.unsent > 1 && fleetwide >= max(room, t.capacity/4) && c.crowd == nil && !t.Strict {
 		return urgentDelay, true
 	}
 	return promptDelay, fleetwide >= room || room <= t.capacity/4 || c.unsent == math.MaxUint8 ||
@@ -97,9 +102,10 @@ func (c *counter) markSent() {
 func (g *gossip) flush(now int64, s *shard, queued flags, out Sender) {
 	f := g.l.fleet.Load()
 	s.mu.Lock()
-	queue := &s.lazy
-	if queued == queuedPromptly {
-		queue = &s.prompt
+	queue := &s.prompt
+	if queued == queuedLazily {
+		queue = &s.lazy
+		s.hasLazy.Store(false)
 	}
 	g.ids, *queue = append(g.ids[:0], *queue...), (*queue)[:0]
 	for _, id := range g.ids {
@@ -110,6 +116,7 @@ func (g *gossip) flush(now int64, s *shard, queued flags, out Sender) {
 	}
 	s.mu.Unlock()
 	g.sendPackets(now, out)
+	g.sendAsks(now, out)
 }
 
 func (g *gossip) flushCounter(now int64, s *shard, c *counter, f *fleet) {
@@ -121,6 +128,9 @@ func (g *gossip) flushCounter(now int64, s *shard, c *counter, f *fleet) {
 			c.crowd = nil
 		}
 		r.Demand = crdt.Amount(demand)
+	}
+	if c.escrow != nil {
+		g.takeAsk(now, c)
 	}
 	g.cells = g.cells[:0]
 	for _, slot := range c.unsentSlots {

@@ -35,6 +35,8 @@ type gossip struct {
 	roster  []Peer
 	streams []*stream
 	repair  repair
+	muster  muster
+	asks    []ask
 
 	ticks    int
 	nextTick int64
@@ -46,6 +48,7 @@ type gossip struct {
 	encoder crdt.Encoder
 	decoder crdt.Decoder
 	ids     []uint64
+	times   []int64
 	cells   crdt.Cells
 	relayed []byte
 }
@@ -53,6 +56,7 @@ type gossip struct {
 func (g *gossip) init(l *Limiter, now int64) {
 	g.l, g.nextTick, g.byName = l, now, map[string]*peer{}
 	g.stream(everyone)
+	l.tenure.until.Store(now + patience)
 }
 
 // Tick sends what is due and expires what is old. It returns when it is to be called next, unless
@@ -83,17 +87,19 @@ func (g *gossip) maintain(now int64, out Sender) {
 	g.ticks++
 	for i := range g.l.shards {
 		s := &g.l.shards[i]
-		if g.draining || (i+g.ticks)%lazyTicks == 0 {
+		if (g.draining || (i+g.ticks)%lazyTicks == 0) && s.hasLazy.Load() {
 			g.flush(now, s, queuedLazily, out)
 		}
 		if (i+g.ticks)%sweepTicks == 0 {
-			s.sweep(now, g.l.origin.ID)
+			g.sweep(now, s, out)
 		}
 	}
 	g.watchPeers(now)
 	g.askForMissing(now, out)
 	g.pull(now, out)
 	g.checkSynced()
+	g.review(now, out)
+	g.chaseTransfers(now, out)
 	if g.draining {
 		g.finishPackets(now, out)
 	}
@@ -101,7 +107,7 @@ func (g *gossip) maintain(now int64, out Sender) {
 }
 
 func (g *gossip) header(kind crdt.Kind, now int64) crdt.Header {
-	return crdt.Header{Kind: kind, From: g.l.name, Origin: g.l.origin, Sent: now, Synced: g.repair.synced}
+	return crdt.Header{Kind: kind, From: g.l.name, Origin: g.l.origin, Sent: now, Synced: g.repair.synced, Round: g.muster.round}
 }
 
 // tell sends a peer a message with no records.

@@ -30,6 +30,9 @@ type Config struct {
 	Boot    uint64 // random, and new at each start
 	MaxKeys int
 
+	// Clustered says that there will be peers, so that strict rules wait for them.
+	Clustered bool
+
 	// Wake asks for an early call of Tick. It must not block or call the limiter.
 	Wake func()
 }
@@ -43,6 +46,7 @@ type Limiter struct {
 
 	fleet  atomic.Pointer[fleet]
 	alarm  alarm
+	tenure tenure
 	gossip gossip
 
 	exporter struct {
@@ -54,6 +58,7 @@ type Limiter struct {
 // fleet is what a decision needs to know of the other nodes.
 type fleet struct {
 	peers int
+	alone bool // and never was otherwise, so a strict rule needs no rights
 
 	// inflation is members divided by reachable members: 1, unless there is a partition.
 	inflation float64
@@ -67,7 +72,7 @@ func New(cfg Config, now int64) *Limiter {
 		terms:  termsCache{region: cfg.Region},
 	}
 	l.alarm.wake = cfg.Wake
-	l.fleet.Store(&fleet{inflation: 1})
+	l.fleet.Store(&fleet{inflation: 1, alone: !cfg.Clustered})
 	perShard := (cmp.Or(cfg.MaxKeys, DefaultMaxKeys) + shardCount - 1) / shardCount
 	for i := range l.shards {
 		l.shards[i].maxKeys = perShard

@@ -121,7 +121,7 @@ func (l *Limiter) Drained() bool {
 		}
 	}
 	for _, p := range g.peers {
-		if slices.ContainsFunc(g.streams, func(s *stream) bool { return g.awaits(p, s) }) {
+		if g.muster.countsOn(p) || slices.ContainsFunc(g.streams, func(s *stream) bool { return g.awaits(p, s) }) {
 			return false
 		}
 	}

@@ -28,7 +28,11 @@ func (l *Limiter) merge(now int64, records []crdt.Record, from source) error {
 		s := l.shardOf(r.ID)
 		s.mu.Lock()
 		if c, ok := s.open(r.ID, t, now, l.origin.ID); ok {
+			rights := l.rights(s, c, now, f)
 			l.mergeRecord(c, now, r, t, from, f)
+			if rights != nil && r.Forced {
+				l.reconcile(s, c, now)
+			}
 			if c.crowd != nil {
 				s.queueLazily(c) // a flush is what ends a crowd
 			}
@@ -59,7 +63,7 @@ func (l *Limiter) mergeRecord(c *counter, now int64, r crdt.Record, t *terms, fr
 		}
 		cell.At = place(t, cell.Slot, cell.At-from.skew, now)
 		why := causeOf(cell, r, from, now)
-		if why == raced && t.kind() == rules.SlidingLog {
+		if why == raced && t.kind() == rules.SlidingLog && !t.Strict {
 			cell.At = now // so that no spend leaves the log before it has been felt for a whole period
 		}
 		c.advance(cell.At, l.origin.ID)
@@ -143,7 +147,7 @@ func (c *counter) hear(s spend, f *fleet) {
 	case s.amount < 0 || c.gate().excess(c.terms) <= c.terms.overrun():
 	case c.overSince == 0:
 		c.overSince = c.at
-	case s.at > c.overSince+horizon/2:
+	case s.at > c.overSince+horizon:
 		// A peer that knew of this debt would have stopped. It is this node's alone, from a partition
 		// that only some links felt, and to repay it would starve this node for nobody's gain.
 		c.forgive(c.terms)

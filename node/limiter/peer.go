@@ -27,6 +27,8 @@ type peer struct {
 	inboxes []inbox
 	acked   []ack
 	backlog backlog
+	stand   stand
+	ledger  ledger
 }
 
 // PeerStatus is how well this node hears a peer.
@@ -123,12 +125,10 @@ func (g *gossip) hear(now int64, p *peer, h *crdt.Header) bool {
 		*p = peer{Peer: p.Peer, origin: h.Origin.ID, link: link{listed: p.listed}}
 		p.backlog.add(beginning, false)
 	}
-	if p.silent {
-		p.liveAt = now + horizon/4
-	}
 	p.heardAt, p.synced = now, p.synced || h.Synced
+	p.stand.note(h.Round, min(h.Sent-p.skew, now))
 	if p.silent {
-		p.silent = false
+		p.silent, p.liveAt = false, now+horizon/4
 		g.countFleet()
 	}
 	return true
@@ -167,6 +167,7 @@ func (g *gossip) countFleet() {
 		}
 	}
 	f := fleet{peers: len(g.peers), inflation: float64(reachable+absent) / float64(reachable)}
+	f.alone = g.l.fleet.Load().alone && reachable+absent == 1
 	if f != *g.l.fleet.Load() {
 		g.l.fleet.Store(new(f))
 	}

@@ -36,7 +36,12 @@ func (l *Limiter) Receive(now int64, msg []byte, out Sender) error {
 		g.answerPull(now, p, &m.Header, out)
 	case crdt.Page:
 		return g.takePage(now, p, m, out)
-	case crdt.Escrow:
+	case crdt.Muster:
+		g.takeMuster(now, p, &m.Header, lastHeard, out)
+	case crdt.Ask, crdt.Grant:
+		return g.takeTransfer(now, p, m, out)
+	case crdt.Receipt:
+		p.ledger.receipt(&m.Header)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidegate/tidegate/crdt"
 	"github.com/tidegate/tidegate/rules"
@@ -29,10 +30,12 @@ type shard struct {
 	large   slots[*counter]
 
 	scratch counter
+	scaled  terms  // of the strict counter that is open, cut down to this node's share
 	opened  *entry // of the counter that is open; nil if it is new
 
 	lazy, prompt []uint64 // the ids that await a flush
-	unsaved      bool     // some counter has changed since the last export
+	hasLazy      atomic.Bool
+	unsaved      bool // some counter has changed since the last export
 
 	maxKeys   int
 	hand      int // where the search for a counter to evict goes on
@@ -67,8 +70,8 @@ func (s *shard) blank(id uint64, t *terms) *counter {
 	c.at, c.level, c.previous, c.debt = math.MinInt64/2, 0, 0, 0
 	c.log.hits, c.log.head = c.log.hits[:0], 0
 	c.marks, c.forced, c.overSince = marks{}, false, 0
-	if c.crowd != nil || c.parted != nil {
-		c.crowd, c.parted = nil, nil
+	if c.crowd != nil || c.parted != nil || c.escrow != nil {
+		c.crowd, c.parted, c.escrow = nil, nil, nil
 	}
 	s.opened = nil
 	return c
@@ -95,7 +98,7 @@ func (s *shard) unpack(e *entry) *counter {
 
 // small reports whether unpack would give the counter back from an entry.
 func (c *counter) small() bool {
-	if len(c.cells) != 1 || c.debt != 0 || c.crowd != nil || c.parted != nil {
+	if len(c.cells) != 1 || c.debt != 0 || c.crowd != nil || c.parted != nil || c.escrow != nil {
 		return false
 	}
 	switch cell := &c.cells[0]; {
@@ -112,7 +115,7 @@ func (c *counter) small() bool {
 // save stores the counter that is open.
 func (s *shard) save(c *counter) {
 	s.unsaved = s.unsaved || c.flags&unsaved != 0
-	if c != &s.scratch || len(c.cells) == 0 && s.opened == nil {
+	if c != &s.scratch || len(c.cells) == 0 && c.escrow == nil && s.opened == nil {
 		return
 	}
 	if s.opened == nil {
@@ -122,7 +125,7 @@ func (s *shard) save(c *counter) {
 	if !c.small() {
 		large := *c
 		large.cells, large.unsentSlots = slices.Clone(c.cells), slices.Clone(c.unsentSlots)
-		large.log = hitLog{hits: slices.Clone(c.log.all())}
+		large.view = c.clone()
 		e.shape, e.spent = 0, s.large.put(&large)
 	} else {
 		cell := &c.cells[0]

@@ -127,7 +127,10 @@ func (t *terms) weight(in string) float64 {
 
 // timeFor is how long the limit takes to allow an amount.
 func (t *terms) timeFor(amount float64) int64 {
-	return int64(min(math.Ceil(max(amount-t.epsilon, 0)/t.rate), forever))
+	if amount <= t.epsilon {
+		return 0
+	}
+	return int64(min(math.Ceil((amount-t.epsilon)/t.rate), forever))
 }
 
 // windowStart is the beginning of the window that holds an instant.

@@ -1,5 +1,7 @@
 package limiter
 
+import "slices"
+
 // A view is a counter's spend as its algorithm weighs it, kept up to date as cells change so that a
 // decision need not read them.
 type view struct {
@@ -51,6 +53,12 @@ func (v *view) advance(t *terms, to int64) {
 		t.advance(v, t, to)
 		v.at = to
 	}
+}
+
+func (v *view) clone() view {
+	clone := *v
+	clone.log = hitLog{hits: slices.Clone(v.log.all())}
+	return clone
 }
 
 // scale changes the unit of the view.

@@ -52,7 +52,7 @@ func (t *Tally) AddPacket(p *fleet.Packet) {
 			w.follow(record, p.To.Region)
 		}
 	}
-	if msg.Kind == crdt.Escrow && scope != rules.ScopeGlobal {
+	if msg.Kind >= crdt.Muster && scope != rules.ScopeGlobal {
 		w.leaks++
 	}
 }

@@ -62,11 +62,12 @@ func (n *Node) Start() {
 		func() time.Duration { return time.Duration(f.now - Birth) },
 	)
 	n.Limiter = limiter.New(limiter.Config{
-		Name:    n.Name,
-		Region:  n.Region,
-		Boot:    f.random.Uint64() | 1,
-		MaxKeys: f.config.MaxKeys,
-		Wake:    func() { n.tickBy(f.now) },
+		Name:      n.Name,
+		Region:    n.Region,
+		Boot:      f.random.Uint64() | 1,
+		MaxKeys:   f.config.MaxKeys,
+		Clustered: true,
+		Wake:      func() { n.tickBy(f.now) },
 	}, n.Now())
 	n.door = NewDoor(n.Limiter, f.config.Rule, f.config.Holder)
 	for _, page := range n.disk {
