@@ -23,7 +23,7 @@ will do, even one without a quorum. Counts are not in it.`,
 		Example: "  tidegate backup tidegate.backup",
 		Args:    cobra.ExactArgs(1),
 	}, func(r *remote, args []string) error {
-		return r.do(call{method: http.MethodGet, path: "/v1/backup", bulk: true}, func(resp *http.Response) error {
+		return r.do(call{method: http.MethodGet, path: "/v1/backup", timeout: bulkTimeout}, func(resp *http.Response) error {
 			var held admin.Contents
 			download := func(w io.Writer) error {
 				backup, err := store.ReadSnapshot(io.TeeReader(resp.Body, w))
@@ -69,7 +69,7 @@ once. The rules become a new version. A consumer that has been revoked since sta
 		Args:    cobra.ExactArgs(1),
 	}, func(r *remote, args []string) error {
 		return r.upload(args[0], func(body io.Reader) error {
-			return show(r, call{method: http.MethodPost, path: "/v1/restore", body: body, bulk: true}, func(held admin.Contents) {
+			return show(r, call{method: http.MethodPost, path: "/v1/restore", body: body, timeout: bulkTimeout}, func(held admin.Contents) {
 				r.printContents("restored", held)
 			})
 		})

@@ -232,7 +232,7 @@ username, tier, api_key and enabled, work too; the rest are ignored with a warni
 	}, func(r *remote, args []string) error {
 		query := url.Values{"file": args, "replace": {strconv.FormatBool(replace)}, "dry_run": {strconv.FormatBool(dryRun)}}
 		return r.upload(args[0], func(body io.Reader) error {
-			return show(r, call{method: http.MethodPost, path: "/v1/consumers/import", query: query, body: body, bulk: true}, r.printImported)
+			return show(r, call{method: http.MethodPost, path: "/v1/consumers/import", query: query, body: body, timeout: bulkTimeout}, r.printImported)
 		})
 	})
 	cmd.Flags().BoolVar(&replace, "replace", false, "also remove every consumer that the file lacks")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -55,7 +56,8 @@ func warn[T any](r *remote, warnings []T) {
 
 // table prints aligned columns. Clients choose some of the texts, so none is left to act on a terminal.
 func (r *remote) table(rows [][]any) {
-	w := tabwriter.NewWriter(&r.out, 0, 0, 2, ' ', 0)
+	buffer := bufio.NewWriter(&r.out)
+	w := tabwriter.NewWriter(buffer, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
@@ -65,7 +67,7 @@ func (r *remote) table(rows [][]any) {
 		}
 		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	_ = w.Flush() // r.out has any error
+	_, _ = w.Flush(), buffer.Flush() // r.out has any error
 }
 
 func printable(text string) string {
