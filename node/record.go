@@ -28,7 +28,9 @@ func (d *Decision) record() {
 		r, counts := d.resultOf(i)
 		turnedAway := counts && r > delayed
 		d.node.busiest.add(d, i, turnedAway || s.mode == penalty)
-		if counts {
+		if policy := s.tier.policy; counts && r == admitted && !policy.Limit.Unlimited && policy.Burst > 0 {
+			s.tier.tally.admit(d.stripe, d.charges[i].Remaining, policy.Burst)
+		} else if counts {
 			s.tier.tally.add(d.stripe, r)
 		}
 		if turnedAway && d.mayLog(s.tier.tally) {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tidegate/tidegate/cluster"
@@ -60,3 +61,6 @@ func (n *Node) Status() Status {
 
 // Stats are the figures of the node's table of keys and of its counter traffic.
 func (n *Node) Stats() limiter.Stats { return n.limiter.Stats() }
+
+// MaxKeys is the most keys that the node tracks at once.
+func (n *Node) MaxKeys() int { return cmp.Or(n.cfg.MaxKeys, limiter.DefaultMaxKeys) }

@@ -34,13 +34,47 @@ const (
 
 var resultNames = [results]string{"admitted", "delayed", "refused", "banned", "shadowed", "unavailable", "unauthorized", "blocked"}
 
-// A tally counts in stripes of one cache line each, so that cores seldom write to the same one.
+// A Fullness counts a rule's admitted requests by how much of its allowance their key had then used:
+// up to one tenth, up to two, and so on.
+type Fullness [tenths]uint64
+
+const tenths = 10
+
+// A tally counts in stripes of whole cache lines, so that cores seldom write to the same one.
 type tally struct {
-	stripes [][results]atomic.Uint64 // a power of two of them
+	stripes []stripe // a power of two of them
 	logs    sampler
 }
 
-func (t *tally) add(stripe uint32, r result) { t.stripes[stripe&uint32(len(t.stripes)-1)][r].Add(1) }
+type stripe struct {
+	results  [results]atomic.Uint64
+	fullness [tenths]atomic.Uint64 // in place of results[admitted], so that a request costs one addition
+	_        [48]byte
+}
+
+func (t *tally) stripe(i uint32) *stripe { return &t.stripes[i&uint32(len(t.stripes)-1)] }
+
+func (t *tally) add(stripe uint32, r result) { t.stripe(stripe).results[r].Add(1) }
+
+// admit counts a request that left remaining of an allowance that is not empty.
+func (t *tally) admit(stripe uint32, remaining, allowance int64) {
+	tenthsLeft := int(float64(remaining) * tenths / float64(allowance))
+	t.stripe(stripe).fullness[min(max(tenths-1-tenthsLeft, 0), tenths-1)].Add(1)
+}
+
+func (t *tally) sum() (counts [results]uint64, fullness Fullness) {
+	for i := range t.stripes {
+		for r := range counts {
+			counts[r] += t.stripes[i].results[r].Load()
+		}
+		for tenth := range fullness {
+			count := t.stripes[i].fullness[tenth].Load()
+			fullness[tenth] += count
+			counts[admitted] += count
+		}
+	}
+	return counts, fullness
+}
 
 type tallyKey struct{ rule, plan string }
 
@@ -70,7 +104,7 @@ func (ts *tallies) of(rule, plan string) *tally {
 		for stripes < min(2*runtime.GOMAXPROCS(0), most) {
 			stripes *= 2
 		}
-		ts.all[key] = &tally{stripes: make([][results]atomic.Uint64, stripes)}
+		ts.all[key] = &tally{stripes: make([]stripe, stripes)}
 	}
 	return ts.all[key]
 }
@@ -84,22 +118,35 @@ func (ts *tallies) keep(book *rulebook) {
 	})
 }
 
+func (ts *tallies) snapshot() map[tallyKey]*tally {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return maps.Clone(ts.all)
+}
+
+// Fullness returns that of each rule that has admitted a request under a limit.
+func (n *Node) Fullness() map[string]Fullness {
+	byRule := map[string]Fullness{}
+	for key, t := range n.tallies.snapshot() {
+		if _, fullness := t.sum(); fullness != (Fullness{}) {
+			for tenth, count := range byRule[key.rule] {
+				fullness[tenth] += count
+			}
+			byRule[key.rule] = fullness
+		}
+	}
+	return byRule
+}
+
 // Tallies lists the counts that are not zero, sorted by rule and plan. A rule counts no request that
 // only other rules refused. No label grows with the clients.
 func (n *Node) Tallies() []Tally {
-	n.tallies.mu.Lock()
-	all := maps.Clone(n.tallies.all)
-	n.tallies.mu.Unlock()
-
 	var list []Tally
-	for key, t := range all {
-		for r, name := range resultNames {
-			var count uint64
-			for i := range t.stripes {
-				count += t.stripes[i][r].Load()
-			}
+	for key, t := range n.tallies.snapshot() {
+		counts, _ := t.sum()
+		for r, count := range counts {
 			if count > 0 {
-				list = append(list, Tally{Rule: key.rule, Plan: key.plan, Outcome: name, Count: count})
+				list = append(list, Tally{Rule: key.rule, Plan: key.plan, Outcome: resultNames[r], Count: count})
 			}
 		}
 	}

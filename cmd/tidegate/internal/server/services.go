@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/tidegate/tidegate/node/admin"
 	"github.com/tidegate/tidegate/proxy"
+	"github.com/tidegate/tidegate/proxy/metrics"
 )
 
 func (o *Options) ports() []*port { return []*port{&o.traffic, &o.admin} }
@@ -53,7 +52,7 @@ func (s *server) startAdmin() error {
 		return err
 	}
 	api := admin.New(admin.Config{Node: s.node, Tokens: tokens, Version: s.version, Log: s.log})
-	api.Handle("GET /metrics", admin.Open, promhttp.Handler())
+	api.Handle("GET /metrics", admin.Open, metrics.Handler(s.version, s.node, s.proxy))
 	if s.proxy != nil {
 		api.Handle("POST /v1/cache/purge", admin.Write, s.proxy.PurgeHandler())
 	}
