@@ -3,6 +3,7 @@
 package cache
 
 import (
+	"hash/maphash"
 	"net/url"
 	"slices"
 	"strings"
@@ -24,7 +25,11 @@ type Cache struct {
 	size      int64
 	resources *otter.Cache[key, *resource]
 	gathering atomic.Int64  // bytes of answers that are on their way in
-	purges    atomic.Uint64 // an answer fetched across a purge is not stored
+
+	// An answer that was fetched across a purge, or a change of its URL, is not stored.
+	purges  atomic.Uint64
+	changes [1024]atomic.Uint64 // by the hash of a key
+	seed    maphash.Seed
 
 	mu      sync.Mutex
 	fetches map[fetch]*progress
@@ -47,6 +52,7 @@ type resource struct {
 func New(size int64) *Cache {
 	return &Cache{
 		size:    size,
+		seed:    maphash.MakeSeed(),
 		fetches: map[fetch]*progress{},
 		resources: otter.Must(&otter.Options[key, *resource]{
 			MaximumWeight: uint64(size),
@@ -64,10 +70,16 @@ func weigh(k key, r *resource) uint32 {
 	return uint32(bytes)
 }
 
+func (c *Cache) changesOf(k key) *atomic.Uint64 {
+	return &c.changes[maphash.Comparable(c.seed, k)%uint64(len(c.changes))]
+}
+
+func (c *Cache) version(k key) uint64 { return c.purges.Load() + c.changesOf(k).Load() }
+
 // update replaces the variant that req selects with e, which may be nil.
 func (c *Cache) update(k key, req *Request, e *entry) {
 	c.resources.Compute(k, func(old *resource, found bool) (*resource, otter.ComputeOp) {
-		next := &resource{unshared: e == nil || e.lifetime == 0}
+		next := &resource{unshared: e == nil || e.stale()}
 		if e != nil {
 			next.variants = []*entry{e}
 		}

@@ -15,8 +15,9 @@ type fetch struct {
 }
 
 type progress struct {
-	fetch fetch
-	done  chan struct{}
+	fetch    fetch
+	done     chan struct{}
+	unshared bool // once done: the answer is of no use to those who waited
 }
 
 // leadOrFollow returns the fetch under way for f, and starts it if there is none.
@@ -38,13 +39,13 @@ func (c *Cache) endFetch(p *progress) {
 	close(p.done)
 }
 
-// wait reports whether the fetch ended in time.
+// wait reports whether the fetch ended in time, and may have stored an answer.
 func (p *progress) wait(watch func() (context.Context, context.CancelFunc)) bool {
 	ctx, cancel := watch()
 	defer cancel()
 	select {
 	case <-p.done:
-		return true
+		return !p.unshared
 	case <-ctx.Done():
 	case <-time.After(maxCollapse):
 	}

@@ -40,6 +40,9 @@ func newEntry(req *Request, resp *http1.Response, asked time.Time) *entry {
 	if personal := req.Credentials || resp.Fields.Peek("Set-Cookie") != nil; personal && !control.Public {
 		return nil
 	}
+	if control.NoCachePresent && resp.Fields.Peek("ETag") == nil && resp.Fields.Peek("Last-Modified") == nil {
+		return nil // it could never be used, and is often an endless stream
+	}
 	e := &entry{control: control}
 	for name := range http1.Elements([]byte(resp.Fields.Join("Vary"))) {
 		e.vary = append(e.vary, string(name))
@@ -117,6 +120,8 @@ func (e *entry) selectedBy(req *Request) bool { return selector(e.vary, req) == 
 func (e *entry) mayServe(req *Request) bool { return e.control.Public || !req.Credentials }
 
 func (e *entry) age() time.Duration { return time.Since(e.born) }
+
+func (e *entry) stale() bool { return e.age() >= e.lifetime }
 
 // fresh reports whether the entry satisfies a request without the upstream.
 func (e *entry) fresh(wants *cacheobject.RequestCacheDirectives) bool {

@@ -36,7 +36,7 @@ type Visit struct {
 	wants *cacheobject.RequestCacheDirectives // nil if the request bypasses the cache
 
 	asked    time.Time
-	purges   uint64
+	version  uint64
 	stored   *entry // what there is, though it would not do as it is
 	leading  *progress
 	incoming *entry
@@ -87,7 +87,7 @@ func (v *Visit) Lookup(watch func() (context.Context, context.CancelFunc)) *Answ
 			break
 		}
 	}
-	v.asked, v.purges = time.Now(), v.cache.purges.Load()
+	v.asked, v.version = time.Now(), v.cache.version(v.key)
 	return nil
 }
 
@@ -132,6 +132,7 @@ func (v *Visit) Answered(resp *http1.Response) *Answer {
 	switch {
 	case v.wants == nil:
 		if !http1.Safe(v.req.Method) && resp.Status < http.StatusBadRequest {
+			v.cache.changesOf(v.key).Add(1)
 			v.cache.resources.Invalidate(v.key)
 		}
 		return nil
@@ -145,6 +146,9 @@ func (v *Visit) Answered(resp *http1.Response) *Answer {
 	if v.req.Method == http.MethodGet && resp.Status != http.StatusNotModified {
 		if v.incoming = newEntry(&v.req, resp, v.asked); v.incoming == nil || resp.Length > v.cache.maxBody() {
 			v.store(nil)
+		} else if v.leading != nil && v.incoming.stale() {
+			v.leading.unshared = true
+			v.stopLeading()
 		}
 	}
 	return nil
@@ -197,7 +201,7 @@ func (v *Visit) Complete() {
 }
 
 func (v *Visit) store(e *entry) {
-	if v.purges == v.cache.purges.Load() {
+	if v.version == v.cache.version(v.key) {
 		v.cache.update(v.key, &v.req, e)
 	}
 	v.Close()
@@ -209,6 +213,10 @@ func (v *Visit) Close() {
 		v.cache.gathering.Add(-int64(len(v.incoming.body)))
 		v.incoming = nil
 	}
+	v.stopLeading()
+}
+
+func (v *Visit) stopLeading() {
 	if v.leading != nil {
 		v.cache.endFetch(v.leading)
 		v.leading = nil
