@@ -154,6 +154,11 @@ func (x *exchange) report(failure error) {
 	if x.inFlight {
 		x.route.gate.Answered(x.ticket, failure != nil)
 	}
+	// An automatic limit learns only from answers that begin. If streams kept
+	// their places, a few could fill it and none would begin again.
+	if x.route.MaxInFlight == Auto {
+		x.leaveGate()
+	}
 }
 
 // fail answers a request that no upstream did.

@@ -75,8 +75,6 @@ func (h *host) reuse(stakes Stakes) *Conn {
 		case c == nil:
 			return nil
 		case c.addrs != h.addrs.Load():
-		case stakes == Repeatable && sweeps == 0:
-			return c
 		case stakes == Streamed && sweeps > 1: // the upstream's idle time-out may be about to strike
 		case !c.socket.Stale():
 			return c
