@@ -74,7 +74,8 @@ func (t *Terms) check() error {
 }
 
 // Check decides on several items at once, all or nothing. Forced costs and refunds are applied first
-// and refuse nothing. After an error nothing has changed, and the decision is a refusal.
+// and refuse nothing. After an error nothing has changed, and the decision is a refusal. The node
+// keeps no Rule or Key, so they may be views of a buffer that lasts as long as the Decision is in use.
 //
 // It is for callers that never see the upstream's answer. So a cost that would come from the answer
 // is 1, every request counts whatever its status, and rules of concurrency are skipped.
@@ -106,16 +107,24 @@ func (d *Decision) stakeItems(items []Item) error {
 		return fmt.Errorf("%w: %d items, and the most is %d", ErrBadTerms, len(items), MaxItems)
 	}
 	for i := range items {
-		item := &items[i]
-		if err := item.check(); err != nil {
-			return err
-		}
-		if item.Request != nil {
-			d.stakeRequest(item.Request, &item.Terms, i)
-		} else if err := d.stakeNamed(item, i); err != nil {
+		if err := d.stakeItem(&items[i], i); err != nil {
+			if len(items) > 1 {
+				return fmt.Errorf("item %d: %w", i, err)
+			}
 			return err
 		}
 	}
+	return nil
+}
+
+func (d *Decision) stakeItem(item *Item, index int) error {
+	if err := item.check(); err != nil {
+		return err
+	}
+	if item.Request == nil {
+		return d.stakeNamed(item, index)
+	}
+	d.stakeRequest(item.Request, &item.Terms, index)
 	return nil
 }
 

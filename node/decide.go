@@ -233,7 +233,10 @@ func (d *Decision) outcome() Outcome {
 	case d.verdict == limiter.Admitted:
 		return Admitted
 	case d.verdict == limiter.Delayed:
-		return Waiting
+		if slices.ContainsFunc(d.stakes, func(s stake) bool { return s.mode == spend }) {
+			return Waiting
+		}
+		return Admitted // a look has no turn to wait for
 	}
 	return Unavailable
 }

@@ -96,6 +96,9 @@ const (
 // Allowed reports whether the request may go on.
 func (d *Decision) Allowed() bool { return d.Outcome == Admitted }
 
+// OverLimit reports whether a limit is why the request may not go on.
+func (d *Decision) OverLimit() bool { return d.Outcome == Refused || d.Outcome == Dropped }
+
 // A Standing is where a client stands under one rule.
 type Standing struct {
 	Rule       string
@@ -111,13 +114,17 @@ type Standing struct {
 // longest wait. There is none if only shadow and unlimited rules apply.
 func (d *Decision) Standing() (Standing, bool) { return d.Item(everyItem) }
 
-// Item is as Standing, for the rules of one item of a [Node.Check].
-func (d *Decision) Item(index int) (Standing, bool) {
-	i := d.tightest(index)
-	if i < 0 {
-		return Standing{}, false
+// Item is as Standing, for the rules of one item of a [Node.Check]. Allowed is set even if there is no
+// rule to describe. What turns a check away, other than a limit, counts against each of its items.
+func (d *Decision) Item(index int) (s Standing, limited bool) {
+	s.Allowed = true
+	if i := d.tightest(index); i >= 0 {
+		s, limited = d.standing(i), true
 	}
-	return d.standing(i), true
+	if !d.Allowed() && !d.OverLimit() && d.Outcome != Waiting {
+		s.Allowed, s.RetryAfter = false, d.RetryAfter()
+	}
+	return s, limited
 }
 
 // Standings describes every rule that applied, except shadow and unlimited ones.

@@ -37,6 +37,14 @@ var (
 // Trusts reports whether addr is one of the trusted proxies.
 func (n *Node) Trusts(addr netip.Addr) bool { return n.proxies.Contains(addr) }
 
+// FromGateway prepares a request that a gateway at req.Addr asks about. The gateway is believed on the
+// client's address even if it is not a trusted proxy, but not on who the client is.
+func (n *Node) FromGateway(req *rules.Request) {
+	if !n.Trusts(req.Addr) {
+		req.Addr = n.proxies.Client(req.Addr, req.Headers)
+	}
+}
+
 // identify completes a request that came from req.Addr with the client's address, consumer, plan
 // and claims.
 func (d *Decision) identify(req *rules.Request, who *identity) {

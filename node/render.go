@@ -94,7 +94,7 @@ func (d *Decision) Status() int {
 
 // customized returns the tier that refuses, if it has a response of its own.
 func (d *Decision) customized() *tier {
-	if d.Outcome == Refused || d.Outcome == Dropped {
+	if d.OverLimit() {
 		if i := d.tightest(everyItem); i >= 0 && d.stakes[i].tier.policy.Response != nil {
 			return d.stakes[i].tier
 		}
@@ -235,7 +235,7 @@ func (d *Decision) Body() []byte {
 	}
 	b := append(append(d.body[:0], '{'), problems[d.Outcome].members...)
 	b = strconv.AppendInt(append(b, `,"status":`...), int64(d.Status()), 10)
-	if d.Outcome == Refused || d.Outcome == Dropped {
+	if d.OverLimit() {
 		b = d.appendViolations(b)
 	}
 	d.body = append(b, "}\n"...)

@@ -9,15 +9,8 @@ import (
 // Enforce waits out a decision's delay, for as long as the client stays. If the
 // request is not let in, it answers with the refusal and returns false.
 func Enforce(ctx *fasthttp.RequestCtx, d *node.Decision) bool {
-	if d.Outcome == node.Waiting {
-		connected, cancel := ConnOf(ctx).WhileConnected()
-		defer cancel()
-		if d.Wait(connected) != nil && connected.Err() != nil {
-			Drop(ctx)
-			return false
-		}
-	}
 	switch {
+	case !Await(ctx, d):
 	case d.Allowed():
 		return true
 	case d.Outcome == node.Dropped:
@@ -28,6 +21,21 @@ func Enforce(ctx *fasthttp.RequestCtx, d *node.Decision) bool {
 		ctx.SetBody(d.Body())
 	}
 	return false
+}
+
+// Await makes a decision final. If the client leaves first, it drops the
+// connection and returns false.
+func Await(ctx *fasthttp.RequestCtx, d *node.Decision) bool {
+	if d.Outcome != node.Waiting {
+		return true
+	}
+	connected, cancel := ConnOf(ctx).WhileConnected()
+	defer cancel()
+	if d.Wait(connected) != nil && connected.Err() != nil {
+		Drop(ctx)
+		return false
+	}
+	return true
 }
 
 // SetHeaders puts a decision's headers on the response, spelt as they are.

@@ -1,0 +1,228 @@
+package check
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"unique"
+	"unsafe"
+
+	"github.com/valyala/fastjson"
+
+	"github.com/tidegate/tidegate/node"
+	"github.com/tidegate/tidegate/rules"
+	"github.com/tidegate/tidegate/rules/yamlfile"
+)
+
+// maxFields bounds the headers, and the attributes, of one described request.
+const maxFields = 1024
+
+// The members of a check. Each is given at most once, and null is the same as leaving it out.
+const (
+	memberRule = iota
+	memberKey
+	memberPlan
+	memberCost
+	memberForce
+	memberLimit
+	memberMethod // from here on they describe a request
+	memberHost
+	memberPath
+	memberIP
+	memberHeaders
+	memberAttrs
+	memberBody
+	memberCount
+)
+
+var memberNames = [memberCount]string{
+	"rule", "key", "plan", "cost", "force", "limit", "method", "host", "path", "ip", "headers", "attrs", "body",
+}
+
+var defaultMethod, defaultPath = []byte("GET"), []byte("/")
+
+// A question is the body of a call, as items for the node. They are views of the parser's memory.
+type question struct {
+	items []node.Item
+	batch bool
+
+	parser   fastjson.Parser
+	requests []rules.Request // one for each item
+	numbers  []byte          // the text of numbers that stand for strings
+
+	members [memberCount]*fastjson.Value // of the check that is being read
+	err     error                        // the first
+}
+
+func (q *question) parse(body []byte, refund bool) error {
+	q.items, q.numbers, q.err = q.items[:0], q.numbers[:0], nil
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	root, err := q.parser.ParseBytes(body)
+	if err == nil {
+		// The parser lets some malformed strings and numbers pass, but only it bounds the depth.
+		err = fastjson.ValidateBytes(body)
+	}
+	if err != nil {
+		return fmt.Errorf("the body is not JSON: %.200s", err)
+	}
+
+	list, checks := root.Get("checks"), []*fastjson.Value{root}
+	if q.batch = list != nil; q.batch {
+		if checks = list.GetArray(); len(checks) == 0 || len(checks) > node.MaxItems || root.GetObject().Len() > 1 {
+			return fmt.Errorf(`"checks" must stand alone, and be a list of 1 to %d checks`, node.MaxItems)
+		}
+	}
+	q.requests = slices.Grow(q.requests[:0], len(checks))[:len(checks)]
+	for i, check := range checks {
+		q.items = append(q.items, q.readCheck(check, &q.requests[i], refund))
+		if q.err != nil && q.batch {
+			return fmt.Errorf("item %d: %w", i, q.err)
+		}
+	}
+	return q.err
+}
+
+func (q *question) fail(err error) {
+	if q.err == nil {
+		q.err = err
+	}
+}
+
+func (q *question) readCheck(check *fastjson.Value, req *rules.Request, refund bool) node.Item {
+	q.collectMembers(check)
+	item := node.Item{Rule: view(q.text(memberRule)), Key: view(q.text(memberKey)), Terms: q.readTerms(refund)}
+	if plan := q.text(memberPlan); len(plan) > 0 {
+		item.Plan = unique.Make(string(plan)).Value() // the node keeps it
+	}
+	given := func(v *fastjson.Value) bool { return v != nil }
+	named, described := slices.ContainsFunc(q.members[:memberCost], given), slices.ContainsFunc(q.members[memberMethod:], given)
+	switch {
+	case named && described:
+		q.fail(errors.New("name a rule and a key, or describe a request, but not both"))
+	case described:
+		q.readRequest(req)
+		item.Request = req
+	case item.Rule == "" && item.Limit == nil:
+		q.fail(errors.New(`give "rule" and "key", or describe a request by "method", "host", "path", "ip", "headers" or "attrs"`))
+	}
+	return item
+}
+
+func (q *question) collectMembers(check *fastjson.Value) {
+	clear(q.members[:])
+	if check.Type() != fastjson.TypeObject {
+		q.fail(errors.New(`a check is an object, such as {"rule": "api", "key": "alice"}`))
+		return
+	}
+	check.GetObject().Visit(func(name []byte, value *fastjson.Value) {
+		switch m := slices.Index(memberNames[:], view(name)); {
+		case q.err != nil:
+		case m < 0:
+			q.fail(yamlfile.Unknown("field", string(name), memberNames[:]))
+		case q.members[m] != nil:
+			q.fail(fmt.Errorf("%q is given twice", name))
+		case value.Type() != fastjson.TypeNull:
+			q.members[m] = value
+		}
+	})
+}
+
+func (q *question) readTerms(refund bool) (terms node.Terms) {
+	if v := q.members[memberCost]; v != nil {
+		cost, err := v.Float64() // exact up to MaxCount, and some encoders write 1 as 1.0
+		if err != nil || cost != math.Trunc(cost) || cost < 0 || cost > rules.MaxCount {
+			q.fail(fmt.Errorf(`"cost" is %.40s, and must be a whole number from 0 to %d`, v, int64(rules.MaxCount)))
+		}
+		terms.Cost, terms.Look = int64(cost), cost == 0
+	}
+	if v := q.members[memberForce]; v != nil {
+		force, err := v.Bool()
+		if err != nil || force && refund {
+			q.fail(errors.New(`"force" must be true or false, and a refund cannot be forced`))
+		}
+		terms.Force = force && !terms.Look
+	}
+	terms.Refund = refund && !terms.Look
+	if q.members[memberLimit] != nil {
+		limit, err := rules.ParseLimit(view(q.text(memberLimit)))
+		q.fail(err)
+		terms.Limit = &limit
+	}
+	return terms
+}
+
+func (q *question) readRequest(req *rules.Request) {
+	req.Reset()
+	req.Method, req.Path, req.Body = defaultMethod, defaultPath, q.text(memberBody)
+	req.Headers = q.appendFields(req.Headers, memberHeaders)
+	req.Attrs = q.appendFields(req.Attrs, memberAttrs)
+	if method := q.text(memberMethod); len(method) > 0 {
+		req.Method = method
+	}
+	if req.Host = q.text(memberHost); req.Host == nil {
+		req.Host = req.Header("Host")
+	}
+	if target := q.text(memberPath); len(target) > 0 {
+		if req.SetTarget(target); !bytes.HasPrefix(req.Path, defaultPath) {
+			q.fail(errors.New(`"path" must start with / or be a whole URL`))
+		}
+	}
+	if ip := q.text(memberIP); ip != nil {
+		ip, _, _ = bytes.Cut(ip, []byte("%")) // a zone would be kept
+		var err error
+		if req.Addr, err = netip.ParseAddr(view(ip)); err != nil {
+			q.fail(fmt.Errorf(`"ip" is %.60q, which is no address`, ip))
+		}
+	}
+}
+
+// appendFields reads an object whose values are strings, or lists of them.
+func (q *question) appendFields(fields []rules.Field, member int) []rules.Field {
+	object := q.members[member]
+	if object != nil && object.Type() != fastjson.TypeObject {
+		q.fail(fmt.Errorf("%q must be an object of names and values", memberNames[member]))
+	}
+	object.GetObject().Visit(func(name []byte, value *fastjson.Value) {
+		values := []*fastjson.Value{value}
+		if value.Type() == fastjson.TypeArray {
+			values = value.GetArray()
+		}
+		for _, v := range values {
+			if q.err != nil || v.Type() == fastjson.TypeNull {
+				continue
+			}
+			if fields = append(fields, rules.Field{Name: name, Value: q.scalar(v, view(name))}); len(fields) > maxFields {
+				q.fail(fmt.Errorf("%q has more than %d values", memberNames[member], maxFields))
+			}
+		}
+	})
+	return fields
+}
+
+// text is nil for a member that is not given.
+func (q *question) text(member int) []byte {
+	if q.members[member] == nil {
+		return nil
+	}
+	return q.scalar(q.members[member], memberNames[member])
+}
+
+// scalar takes a number, such as a user's ID, for the string that spells it.
+func (q *question) scalar(v *fastjson.Value, name string) []byte {
+	switch v.Type() {
+	case fastjson.TypeString:
+		return v.GetStringBytes()
+	case fastjson.TypeNumber:
+		start := len(q.numbers)
+		q.numbers = v.MarshalTo(q.numbers)
+		return q.numbers[start:]
+	}
+	q.fail(fmt.Errorf("%.60q must be a string or a number", name))
+	return nil
+}
+
+// view is text as a string, for as long as text does not change.
+func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
