@@ -39,10 +39,10 @@ func (s *server) announce() {
 	}
 	s.log.Info("started", append(attrs, "data_dir", o.node.DataDir)...)
 
-	for _, slip := range settings.Slips(o.flags, secretVariable, tokenVariable, readTokenVariable) {
+	for _, slip := range settings.Slips(o.flags, secretVariable, tokenVariable, readTokenVariable, checkTokenVariable, grpcTokenVariable) {
 		s.log.Warn(slip)
 	}
-	if len(o.routes) == 0 {
+	if len(o.routes) == 0 && o.checkDoor.addr == "" && o.grpcDoor.addr == "" {
 		s.log.Warn("there is no --upstream and no route, so this node forwards nothing")
 	}
 	if o.node.Shadow {

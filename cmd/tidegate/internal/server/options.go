@@ -34,6 +34,8 @@ type Options struct {
 	proxyProtocol  []netip.Prefix
 	maxConnections int
 
+	checkDoor, grpcDoor door
+
 	admin port
 
 	logLevel, logFormat, accessLog string
@@ -51,6 +53,8 @@ func NewOptions(flags *pflag.FlagSet) *Options {
 	}
 	flags.SortFlags = false
 	o.declareProxy()
+	o.checkDoor.declare(flags, "check", checkTokenVariable, "the check API and forward auth")
+	o.grpcDoor.declare(flags, "grpc", grpcTokenVariable, "Envoy's rate limit service")
 	o.declareLimits()
 	o.declareFleet()
 	o.declareOperation()

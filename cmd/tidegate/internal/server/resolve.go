@@ -65,7 +65,7 @@ func (o *Options) withUpstream(routes []proxy.Route) []proxy.Route {
 }
 
 func (o *Options) check() error {
-	errs := []error{o.traffic.check(), o.admin.check()}
+	errs := []error{o.traffic.check(), o.checkDoor.check(), o.grpcDoor.check(), o.admin.check()}
 	need := func(holds bool, flag, complaint string) {
 		if !holds {
 			errs = append(errs, fmt.Errorf("%s %s", settings.Origin(o.flags, flag), complaint))

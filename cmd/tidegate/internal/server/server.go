@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidegate/tidegate/node"
 	"github.com/tidegate/tidegate/proxy"
+	"github.com/tidegate/tidegate/proxy/rls"
 )
 
 type server struct {
@@ -23,6 +24,7 @@ type server struct {
 
 	node      *node.Node
 	proxy     *proxy.Proxy // nil when there is no traffic port
+	rls       *rls.Server  // nil without --grpc
 	accessLog *logFile
 	services  []service
 	reloads   []reload
@@ -114,6 +116,9 @@ func (s *server) drain() {
 	s.node.Drain()
 	if s.proxy != nil {
 		s.proxy.Drain()
+	}
+	if s.rls != nil {
+		s.rls.Drain()
 	}
 	time.Sleep(s.options.drainDelay)
 }

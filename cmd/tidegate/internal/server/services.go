@@ -9,10 +9,10 @@ import (
 	"github.com/tidegate/tidegate/proxy/metrics"
 )
 
-func (o *Options) ports() []*port { return []*port{&o.traffic, &o.admin} }
+func (o *Options) ports() []*port { return []*port{&o.traffic, &o.checkDoor.port, &o.grpcDoor.port, &o.admin} }
 
 func (s *server) startServices() error {
-	for _, start := range []func() error{s.startProxy, s.startAdmin} {
+	for _, start := range []func() error{s.startProxy, s.startCheck, s.startRLS, s.startAdmin} {
 		if err := start(); err != nil {
 			return err
 		}
