@@ -18,7 +18,7 @@ const (
 func (n *Node) clusterConfig() cluster.Config {
 	c := n.cfg.Cluster
 	c.Name, c.Region, c.DataDir, c.Logger = n.cfg.Name, n.cfg.Region, n.cfg.DataDir, n.cfg.Logger
-	c.OnMessage, c.OnPeers, c.OnAsk = n.receive, n.setPeers, n.answerTop
+	c.OnMessage, c.OnPeers, c.OnAsk = n.receive, n.setPeers, n.answerSurvey
 	return c
 }
 

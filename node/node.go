@@ -32,6 +32,7 @@ type Node struct {
 	decisions sync.Pool // of *Decision
 	tallies   tallies
 	busiest   busiest
+	recent    recent
 	notes     *notes
 	warnings  warnings
 	counters  *counterFile
@@ -74,7 +75,7 @@ func New(cfg Config) (*Node, error) {
 	_ = n.adopt(n.life, initial) // a store that cannot be written is a warning, not a reason to stay down
 	close(n.started)
 
-	for _, task := range []func(){n.followStore, n.tickLimiter, n.keepHouse, n.saveCounters, n.writeNotes} {
+	for _, task := range []func(){n.followStore, n.tickLimiter, n.keepHouse, n.keepRecent, n.saveCounters, n.writeNotes} {
 		n.work.Go(task)
 	}
 	if cfg.standsAlone() {

@@ -45,6 +45,16 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Status"}
         default: *problem
+  /v1/fleet:
+    get:
+      operationId: getFleet
+      summary: What every node in reach says of itself, for the dashboard
+      security: *eitherToken
+      parameters:
+        - {name: seconds, in: query, description: How much traffic to include., schema: {type: integer, minimum: 1, maximum: 300, default: 60}}
+      responses:
+        "200": {$ref: "#/components/responses/Fleet"}
+        default: *problem
   /v1/recover:
     post:
       operationId: recoverQuorum
@@ -108,6 +118,14 @@ paths:
       parameters: [*file]
       requestBody: {$ref: "#/components/requestBodies/Rules"}
       responses: *rulesChange
+  /v1/rules/summary:
+    get:
+      operationId: summarizeRules
+      summary: The rules in force, as they apply in this node's region to a client without a plan
+      security: *eitherToken
+      responses:
+        "200": {$ref: "#/components/responses/RulesSummary"}
+        default: *problem
   /v1/rules/history:
     get:
       operationId: getHistory
@@ -348,7 +366,7 @@ components:
       description: The status.
       content:
         application/json:
-          schema:
+          schema: &status
             type: object
             required: [node, region, leader, rules_version, members]
             properties:
@@ -459,13 +477,90 @@ components:
             type: object
             required: [clients]
             properties:
-              clients:
+              clients: &clients
                 type: array
                 nullable: true
                 items:
                   type: object
-                  properties: {rule: *string, key: *string, requests: *integer, refused: *integer}
-              missing: {type: array, nullable: true, items: *string, description: Nodes that did not answer.}
+                  properties:
+                    rule: *string
+                    key: *string
+                    requests: *integer
+                    refused: *integer
+                    used_percent: {type: integer, description: "Of its allowance, after its last sampled request."}
+                    seen_ms: {type: integer, description: "When that was, in Unix milliseconds."}
+              missing: &missing {type: array, nullable: true, items: *string, description: Nodes that did not answer.}
+    Fleet:
+      description: The fleet.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status, time, reports, busiest, fullest]
+            properties:
+              status: *status
+              time: {type: integer, description: Unix seconds by this node's clock.}
+              writable: {type: boolean, description: The caller's token may change things.}
+              demo: {type: boolean, description: The node is a part of `tidegate demo`.}
+              busiest: *clients
+              fullest: *clients
+              missing: *missing
+              reports:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    node: *string
+                    region: *string
+                    ready: *boolean
+                    shadow: *boolean
+                    rules_version: *integer
+                    keys: *integer
+                    warnings: *strings
+                    links:
+                      type: array
+                      nullable: true
+                      description: To each region that has other members. The times are the worst among those heard.
+                      items:
+                        type: object
+                        properties:
+                          region: *string
+                          heard: {type: integer, description: Nodes whose counts arrive.}
+                          round_trip_ms: {type: number}
+                          lag_ms: {type: number}
+                    seconds:
+                      type: array
+                      nullable: true
+                      description: Those with traffic, oldest first.
+                      items:
+                        type: object
+                        properties:
+                          end: {type: integer, description: Unix seconds by that node's clock.}
+                          rules:
+                            type: array
+                            items:
+                              type: object
+                              properties: {rule: *string, admitted: *integer, refused: *integer, shadowed: *integer}
+    RulesSummary:
+      description: The rules, in the order of the file.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [version, rules]
+            properties:
+              version: *integer
+              rules:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name: *string
+                    key: *string
+                    limit: *string
+                    terms: {type: string, description: "The limit, the algorithm and whatever else is not the default."}
+                    per_second: {type: number, description: "The limit as a rate of requests, if it is worldwide and has no override."}
+                    plans: *strings
     Block:
       description: The block.
       content: {application/json: {schema: {$ref: "#/components/schemas/Block"}}}

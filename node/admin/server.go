@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/node"
+	"github.com/tidegate/tidegate/node/admin/dashboard"
 )
 
 // How long a request's body may take to arrive.
@@ -27,6 +28,7 @@ type Config struct {
 	Node    *node.Node
 	Tokens  Tokens
 	Version string       // of the program, for the status
+	Demo    bool         // the demo mounts its controls at /v1/demo, and the dashboard is to show them
 	Log     *slog.Logger // records each change and who asked for it; nil for slog.Default()
 }
 
@@ -36,19 +38,22 @@ type Server struct {
 	node    *node.Node
 	tokens  Tokens
 	version string
+	demo    bool
 	log     *slog.Logger
 	mux     *http.ServeMux
 	bulk    sync.Mutex // held by the one import or restore that may be in memory
 }
 
-// New returns a Server with the whole API mounted.
+// New returns a Server with the whole API and the dashboard mounted.
 func New(c Config) *Server {
 	s := &Server{
-		node: c.Node, tokens: c.Tokens, version: c.Version, log: cmp.Or(c.Log, slog.Default()), mux: http.NewServeMux(),
+		node: c.Node, tokens: c.Tokens, version: c.Version, demo: c.Demo, log: cmp.Or(c.Log, slog.Default()), mux: http.NewServeMux(),
 	}
 	for _, r := range s.routes() {
 		s.Handle(r.pattern, r.access, r.handler)
 	}
+	s.Handle("GET /{$}", Open, dashboard.Handler())
+	s.Handle("GET /assets/{file}", Open, dashboard.Handler())
 	return s
 }
 
@@ -64,11 +69,13 @@ func (s *Server) routes() []route {
 		{"GET /readyz", Open, s.ready},
 		{"GET /v1/openapi.yaml", Read, describeAPI},
 		{"GET /v1/status", Read, answer(s.status)},
+		{"GET /v1/fleet", Read, answer(s.fleet)},
 		{"POST /v1/recover", Write, answer(s.recoverQuorum)},
 
 		{"GET /v1/rules", Read, s.getRules},
 		{"PUT /v1/rules", Write, answer(s.putRules)},
 		{"POST /v1/rules/diff", Read, answer(s.diffRules)},
+		{"GET /v1/rules/summary", Read, answer(s.summarizeRules)},
 		{"GET /v1/rules/history", Read, answer(s.history)},
 		{"POST /v1/rules/rollback", Write, accept(s.rollback)},
 

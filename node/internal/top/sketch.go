@@ -30,6 +30,27 @@ type Client struct {
 	Key      string `json:"key"`
 	Requests int64  `json:"requests"`
 	Refused  int64  `json:"refused"`
+
+	// How much of its allowance was in use after its last sampled request, and when that was, in Unix
+	// milliseconds. The share is 0 once the allowance has had time to become whole.
+	UsedPercent int   `json:"used_percent"`
+	SeenMS      int64 `json:"seen_ms"`
+}
+
+// A Request is one that Sample has chosen.
+type Request struct {
+	ID      uint64 // of the rule and key
+	Rule    string
+	Label   []byte
+	Weight  int64
+	Refused bool
+	Level   Level
+}
+
+// A Level is how much of an allowance was in use at one instant, and when none will be.
+type Level struct {
+	Percent   int
+	At, Until int64
 }
 
 // A Sketch is safe for concurrent use. Its zero value is ready.
@@ -52,6 +73,7 @@ type generation struct {
 type entry struct {
 	rule              string
 	requests, refused int64
+	level             Level
 	labelLen          int
 	label             [maxLabel]byte
 }
@@ -66,22 +88,23 @@ func (s *Sketch) Sample() int64 {
 }
 
 // Add counts a sampled request. Rather than wait for another goroutine, it drops the sample.
-func (s *Sketch) Add(id uint64, rule string, label []byte, weight int64, refused bool) {
+func (s *Sketch) Add(r Request) {
 	if !s.mu.TryLock() {
 		return
 	}
 	defer s.mu.Unlock()
 	g := &s.current
-	i := slices.Index(g.ids[:], id)
+	i := slices.Index(g.ids[:], r.ID)
 	if i < 0 {
 		i = slices.Index(g.ranks[:], slices.Min(g.ranks[:]))
-		g.ids[i], g.entries[i] = id, entry{rule: rule}
-		g.entries[i].labelLen = copy(g.entries[i].label[:], label)
+		g.ids[i], g.entries[i] = r.ID, entry{rule: r.Rule}
+		g.entries[i].labelLen = copy(g.entries[i].label[:], r.Label)
 	}
-	g.ranks[i] += weight
-	g.entries[i].requests += weight
-	if refused {
-		g.entries[i].refused += weight
+	g.ranks[i] += r.Weight
+	g.entries[i].requests += r.Weight
+	g.entries[i].level = r.Level
+	if r.Refused {
+		g.entries[i].refused += r.Weight
 	}
 	if s.samples++; s.samples >= samplesPerSecond {
 		s.samples = 0
@@ -103,17 +126,21 @@ func (s *Sketch) Tick(now int64) {
 }
 
 // Top returns the clients that the sketch holds, the busiest first.
-func (s *Sketch) Top() []Client {
+func (s *Sketch) Top(now int64) []Client {
 	s.mu.Lock()
 	generations := []generation{s.previous, s.current}
 	s.mu.Unlock()
 	var clients []Client
 	for g := range generations {
 		for _, e := range &generations[g].entries {
-			if e.requests > 0 {
-				key := strings.ToValidUTF8(string(e.label[:e.labelLen]), "?")
-				clients = append(clients, Client{e.rule, key, e.requests, e.refused})
+			if e.requests == 0 {
+				continue
 			}
+			if now > e.level.Until {
+				e.level.Percent = 0
+			}
+			key := strings.ToValidUTF8(string(e.label[:e.labelLen]), "?")
+			clients = append(clients, Client{e.rule, key, e.requests, e.refused, e.level.Percent, time.Duration(e.level.At).Milliseconds()})
 		}
 	}
 	return Merge(clients)
@@ -123,12 +150,24 @@ func (s *Sketch) Top() []Client {
 func Merge(clients []Client) []Client {
 	sums := make(map[[2]string]Client)
 	for _, c := range clients {
-		sum := sums[[2]string{c.Rule, c.Key}]
-		sums[[2]string{c.Rule, c.Key}] = Client{c.Rule, c.Key, sum.Requests + c.Requests, sum.Refused + c.Refused}
+		id := [2]string{c.Rule, c.Key}
+		sum := sums[id]
+		c.Requests, c.Refused = c.Requests+sum.Requests, c.Refused+sum.Refused
+		if sum.SeenMS > c.SeenMS {
+			c.UsedPercent, c.SeenMS = sum.UsedPercent, sum.SeenMS
+		}
+		sums[id] = c
 	}
 	merged := slices.AppendSeq([]Client{}, maps.Values(sums))
 	slices.SortFunc(merged, func(a, b Client) int {
 		return cmp.Or(cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Key, b.Key))
 	})
 	return merged
+}
+
+// Fullest returns the clients that have some of their allowance in use, those with the most first.
+func Fullest(clients []Client) []Client {
+	clients = slices.DeleteFunc(slices.Clone(clients), func(c Client) bool { return c.UsedPercent == 0 })
+	slices.SortStableFunc(clients, func(a, b Client) int { return cmp.Compare(b.UsedPercent, a.UsedPercent) })
+	return clients
 }

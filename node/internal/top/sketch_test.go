@@ -9,7 +9,7 @@ import (
 func send(s *Sketch, id uint64, refused bool) (sampled bool) {
 	weight := s.Sample()
 	if weight > 0 {
-		s.Add(id, "api", strconv.AppendUint(nil, id, 10), weight, refused)
+		s.Add(Request{ID: id, Rule: "api", Label: strconv.AppendUint(nil, id, 10), Weight: weight, Refused: refused})
 	}
 	return weight > 0
 }
@@ -19,10 +19,10 @@ func TestIsExactWhenQuietAndForgets(t *testing.T) {
 	for i := range 9 {
 		send(&s, uint64(1+i%3/2), i > 5)
 	}
-	want := []Client{{"api", "1", 6, 2}, {"api", "2", 3, 1}}
+	want := []Client{{"api", "1", 6, 2, 0, 0}, {"api", "2", 3, 1, 0, 0}}
 	for minute, want := range [][]Client{want, want, nil} {
 		s.Tick(int64(minute) * generationSpan)
-		if got := s.Top(); !slices.Equal(got, want) {
+		if got := s.Top(0); !slices.Equal(got, want) {
 			t.Errorf("minute %d: got %v, want %v", minute, got, want)
 		}
 	}
@@ -41,7 +41,7 @@ func TestFindsAHeavyClientInAFloodFromFewSamples(t *testing.T) {
 			samples++
 		}
 	}
-	if got := s.Top()[0]; got.Key != "7" || got.Requests < requests/8 || got.Requests > requests/2 {
+	if got := s.Top(0)[0]; got.Key != "7" || got.Requests < requests/8 || got.Requests > requests/2 {
 		t.Errorf("the top client is %+v, want 7 with about %d requests", got, requests/4)
 	}
 	if samples > requests/100 {
@@ -52,5 +52,15 @@ func TestFindsAHeavyClientInAFloodFromFewSamples(t *testing.T) {
 	}
 	if weight := s.Sample(); weight != 1 {
 		t.Errorf("after the flood a request stands for %d", weight)
+	}
+}
+
+func TestMergeKeepsTheLatestLevel(t *testing.T) {
+	older, newer := Client{"api", "a", 5, 1, 90, 1000}, Client{"api", "a", 2, 0, 40, 2000}
+	want := []Client{{"api", "a", 7, 1, 40, 2000}}
+	for _, clients := range [][]Client{{older, newer}, {newer, older}} {
+		if got := Merge(clients); !slices.Equal(got, want) {
+			t.Errorf("Merge(%v) = %v, want %v", clients, got, want)
+		}
 	}
 }
