@@ -18,7 +18,9 @@ const plansByHeader = "identity: {trusted: {consumer: header:X-User, plan: heade
 
 var trusting = node.Config{TrustedProxies: loopback}
 
-func (a answer) remaining() string { return strings.Join(a.header.Values("X-RateLimit-Remaining"), ",") }
+func (a answer) remaining() string {
+	return strings.Join(a.header.Values("X-RateLimit-Remaining"), ",")
+}
 
 func TestTheClientGetsOneSetOfRateHeaders(t *testing.T) {
 	t.Parallel()
@@ -218,7 +220,9 @@ func TestTheQueueServesPlansInOrderAndRefundsTheShed(t *testing.T) {
 		upstream: newApp(t, h.serve).URL, node: trusting, rules: plansByHeader + "rules: [{name: a, key: consumer, limit: 10/year}]",
 		route: "max_in_flight: 1, queue: {size: 2, max_wait: 1m}, priority: [pro, free]",
 	})
-	ask := func(user, plan string) <-chan answer { return r.getLater("/hold?"+user, "X-User: "+user, "X-Plan: "+plan) }
+	ask := func(user, plan string) <-chan answer {
+		return r.getLater("/hold?"+user, "X-User: "+user, "X-Plan: "+plan)
+	}
 	queued := func(n int) { eventually(t, "it is queued", func() bool { return r.route().Gate.Queued == n }) }
 	ask("first", "free")
 	receive(t, h.arrived)

@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -37,6 +38,9 @@ func ParseRoutes(file string, src []byte) ([]Route, error) {
 	named := map[string]int{}
 	d.Each(list, func(n *yamlfile.Node) {
 		r := decodeRoute(d, n)
+		if r.UpstreamCA != "" && !filepath.IsAbs(r.UpstreamCA) {
+			r.UpstreamCA = filepath.Join(filepath.Dir(file), r.UpstreamCA)
+		}
 		name := routeName(r, len(routes))
 		if line, taken := named[name]; taken {
 			d.FailAt(n.Line, "the route on line %d is already named %s", line, yamlfile.Quote(name))
@@ -110,7 +114,7 @@ func decodeBreaker(d *yamlfile.Decoder, n *yamlfile.Node) *Breaker {
 
 var (
 	hostPattern = regexp.MustCompile(`^[\w.:\[\]-]+$`)
-	pathPattern = regexp.MustCompile(`^/[!-~]*$`)
+	pathPattern = regexp.MustCompile(`^/(?:[!-$&-~]|%[[:xdigit:]]{2})*$`)
 	sizePattern = regexp.MustCompile(`^(?i)(\d+(?:\.\d+)?) ?(?:([kmg])(i?))?b?$`)
 )
 

@@ -24,7 +24,7 @@ const (
 type Cache struct {
 	size      int64
 	resources *otter.Cache[key, *resource]
-	gathering atomic.Int64  // bytes of answers that are on their way in
+	gathering atomic.Int64 // bytes of answers that are on their way in
 
 	// An answer that was fetched across a purge, or a change of its URL, is not stored.
 	purges  atomic.Uint64

@@ -96,7 +96,9 @@ func TestAnAnswerExpires(t *testing.T) {
 func TestAnAnswerFetchedAcrossAChangeIsNotStored(t *testing.T) {
 	for name, change := range map[string]func(*Cache){
 		"purge": func(c *Cache) { c.Purge("", "") },
-		"PUT":   func(c *Cache) { c.Visit(Request{Method: "PUT", Host: "h", Target: "/"}).Answered(&http1.Response{Status: 204}) },
+		"PUT": func(c *Cache) {
+			c.Visit(Request{Method: "PUT", Host: "h", Target: "/"}).Answered(&http1.Response{Status: 204})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -105,7 +105,7 @@ func (r *Request) Read(p []byte) (int, error) {
 	if r.left > 0 {
 		r.left -= int64(n)
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken chunk, not the end
+	if err == io.EOF { // a wrapped EOF is a broken chunk, not the end
 		if r.left > 0 {
 			err = io.ErrUnexpectedEOF
 		} else {

@@ -120,14 +120,17 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	}
 }
 
-func (s *Server) expect(ctx *fasthttp.RequestCtx) (status int) {
+func (s *Server) expect(ctx *fasthttp.RequestCtx) int {
 	ConnOf(ctx).begin(ctx)
-	status = fasthttp.StatusInternalServerError
-	defer s.survive(ctx)
-	if s.config.Expect(ctx) {
+	if s.wantsBody(ctx) {
 		return fasthttp.StatusContinue
 	}
 	return ctx.Response.StatusCode()
+}
+
+func (s *Server) wantsBody(ctx *fasthttp.RequestCtx) bool {
+	defer s.survive(ctx)
+	return s.config.Expect(ctx)
 }
 
 // survive, when deferred, lets a panic end only its own request.

@@ -98,14 +98,18 @@ func (a *adaptive) heedLatency(latency float64) {
 	switch load := latency / a.unloaded; {
 	case !a.window.saturated: // the limit had no part in what was seen
 	case load > alarming || (load > congested && a.untilProbe <= 0):
-		a.probe, a.explored = &probe{limit: a.limit, latency: latency}, true
-		a.stepDown(latency)
+		a.startProbe(latency)
 	case !a.explored:
 		a.limit *= 2
 	default:
 		caution := 1 + 0.02*max(0, a.sinceErrors-windowsAfterErrors)
 		a.limit *= min(target/load, caution)
 	}
+}
+
+func (a *adaptive) startProbe(latency float64) {
+	a.probe, a.explored = &probe{limit: a.limit, latency: latency}, true
+	a.stepDown(latency)
 }
 
 func (a *adaptive) stepDown(latency float64) {
@@ -115,6 +119,10 @@ func (a *adaptive) stepDown(latency float64) {
 
 func (a *adaptive) continueProbe(latency float64) {
 	p := a.probe
+	if latency > congested*p.last && a.limit > 1 { // the upstream got worse meanwhile, so what was seen is void
+		a.startProbe(latency)
+		return
+	}
 	fell := latency < 0.87*p.last
 	if asKnown := math.Abs(latency/a.unloaded-1) < 0.1; fell && !asKnown && a.limit > 1 {
 		a.stepDown(latency)
