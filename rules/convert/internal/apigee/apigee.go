@@ -87,7 +87,9 @@ func (c *converter) convert(policy *source.Element, haveEndpoints bool) {
 	}
 	for _, a := range attachments {
 		part := r
-		part.Shadow = r.Shadow || a.doubtful
+		if a.doubtful {
+			part.Shadow, part.Counter = true, "" // it must not spend what other steps enforce
+		}
 		c.addByClass(policy, part, a.requests)
 	}
 }

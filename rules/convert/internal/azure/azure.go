@@ -14,7 +14,8 @@ const maxPolicies = 500 // limits and conditions
 
 type converter struct {
 	*draft.Draft
-	variables map[string]string // as set by set-variable
+	variables map[string]string      // as set by set-variable
+	charged   map[string]traffic.Set // by count
 }
 
 // A branch is the requests that reach a part of a policy.
@@ -25,7 +26,7 @@ type branch struct {
 
 // Import converts policy documents, fragments or single elements.
 func Import(d *draft.Draft, files []source.File) error {
-	c := &converter{Draft: d}
+	c := &converter{Draft: d, charged: map[string]traffic.Set{}}
 	for _, f := range files {
 		elements, err := source.XML(source.File{Name: f.Name, Text: wellFormed(f.Text)})
 		if err != nil {

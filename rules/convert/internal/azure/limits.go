@@ -2,6 +2,7 @@ package azure
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -19,7 +20,7 @@ import (
 func (c *converter) limit(e *source.Element, b branch) {
 	kind := strings.ToLower(e.Name)
 	r := draft.Rule{At: e.Pos, Name: kind, Shadow: b.doubtful}
-	r.About = kind + ", " + e.Attr("calls") + " calls in " + e.Attr("renewal-period") + " s"
+	r.About = kind + ", " + e.Attr("calls") + " in " + e.Attr("renewal-period") + " s"
 	for _, nested := range append(e.Find("api"), e.Find("operation")...) {
 		c.Gap(nested.Pos, "a policy does not hold the path of the %s %.60s, so its limit of %.20s calls is left out",
 			nested.Name, cmp.Or(nested.Attr("id"), nested.Attr("name")), nested.Attr("calls"))
@@ -35,12 +36,23 @@ func (c *converter) limit(e *source.Element, b branch) {
 	}
 	c.reportHeaders(e)
 	requests := c.charge(e, &r, b.requests)
-	if key := e.Attr("counter-key"); key != "" {
+	key := e.Attr("counter-key")
+	if key != "" && !b.doubtful {
 		r.Counter = kind + key // equal keys share a count wherever they are used
-		c.add(e, key, r, requests)
-	} else {
-		c.add(e, "@(context.Subscription.Id)", r, requests)
+		if requests = c.uncharged(r, requests); len(requests) == 0 {
+			c.Note(e.Pos, "an earlier rule counts all of these requests under the same key and limit")
+			return
+		}
 	}
+	c.add(e, cmp.Or(key, "@(context.Subscription.Id)"), r, requests)
+}
+
+// uncharged returns the requests that no earlier rule charges to r's count: Azure charges each once.
+func (c *converter) uncharged(r draft.Rule, requests traffic.Set) traffic.Set {
+	count := fmt.Sprint(r.Counter, r.Limit, r.Anchor.Unix())
+	requests = requests.And(c.charged[count].Not())
+	c.charged[count] = append(c.charged[count], requests...)
+	return requests
 }
 
 func (c *converter) concurrency(e *source.Element, b branch) {
@@ -66,7 +78,7 @@ func (c *converter) window(e *source.Element, isQuota bool, r *draft.Rule) bool 
 	}
 	r.Algorithm, r.Status = rules.FixedWindow, http.StatusForbidden
 	if e.Attr("counter-key") == "" {
-		c.Note(e.Pos, "Azure counted periods from the start of each subscription; give a consumer its date with tidegate consumers set --anchor")
+		c.Gap(e.Pos, "Azure counted periods from the start of each subscription; here they begin at the same time for all")
 		return true
 	}
 	var start time.Time // Azure's default too is the year 1
@@ -89,6 +101,8 @@ func (c *converter) reportHeaders(e *source.Element) {
 	}
 }
 
+var sparesRefusals = regexp.MustCompile(`^context\.Response\.StatusCode\s*!=\s*429$`)
+
 // charge reads what a request costs and whether it counts, and returns the requests that can.
 func (c *converter) charge(e *source.Element, r *draft.Rule, requests traffic.Set) traffic.Set {
 	if count := c.value(e.Attr("increment-count")); count != "" {
@@ -102,7 +116,9 @@ func (c *converter) charge(e *source.Element, r *draft.Rule, requests traffic.Se
 	if expr == "" || strings.EqualFold(unwrap(expr), "true") {
 		return requests
 	}
-	if statuses, ok := countedStatuses(expr); ok {
+	if sparesRefusals.MatchString(unwrap(expr)) {
+		c.Note(e.Pos, "tidegate never counts its own refusals; a 429 from the upstream does count")
+	} else if statuses, ok := countedStatuses(expr); ok {
 		r.Statuses = statuses
 	} else if holds, ok := traffic.Condition(expr, requestTerm); ok {
 		c.Gap(e.Pos, "once the limit was reached, Azure also refused the requests that it did not count; here they pass")

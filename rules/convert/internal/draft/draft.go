@@ -121,7 +121,7 @@ func (d *Draft) Add(r Rule, requests traffic.Set) {
 		part.scope = scope
 		if scope.Inexact() {
 			d.Gap(r.At, "the requests under this limit cannot be selected exactly; its rule is in shadow mode until you have checked its match")
-			part.Shadow = true
+			part.Shadow, part.Counter = true, fmt.Sprint("\x00doubtful", d.added) // it must not spend what others enforce
 		}
 		d.rules = append(d.rules, part)
 	}

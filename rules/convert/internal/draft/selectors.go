@@ -14,28 +14,68 @@ type entry map[traffic.Field][]string
 // unnamedFields are in the order in which they are written.
 var unnamedFields = []traffic.Field{traffic.Host, traffic.Path, traffic.Regex, traffic.Method, traffic.IP, traffic.Consumer, traffic.Plan}
 
-// selectors writes a match or an except, on one line if that is short.
-func (p *page) selectors(name string, selectors []traffic.Selector) {
+// A condition is a match or an except as it is written: on the line of its name, or on lines below it.
+type condition struct{ inline, below string }
+
+func conditionOf(selectors []traffic.Selector) condition {
 	var entries []entry
+	fields := map[traffic.Field]bool{}
 	for _, s := range selectors {
-		if len(s.Fields) > 0 {
-			entries = append(entries, s.Fields)
-		} else if name == "match" {
-			return
+		if len(s.Fields) == 0 {
+			return condition{}
+		}
+		entries = append(entries, s.Fields)
+		for field := range s.Fields {
+			fields[field] = !slices.Contains(unnamedFields, field)
 		}
 	}
-	for _, field := range unnamedFields {
+	maps.DeleteFunc(fields, func(_ traffic.Field, named bool) bool { return !named })
+	// Merging is only for tidiness, and each field takes a pass over all entries.
+	const maxNamed = 8
+	named := slices.Sorted(maps.Keys(fields))
+	for _, field := range slices.Concat(unnamedFields, named[:min(len(named), maxNamed)]) {
 		entries = merge(entries, field)
 	}
-	if len(entries) == 0 || len(entries) == 1 && len(entries[0].flow()) < pageWidth-len("    except: ") {
-		for _, e := range entries {
-			p.field(name, e.flow())
-		}
-		return
+	if len(entries) == 1 && len(entries[0].flow()) < pageWidth-len("    except: ") {
+		return condition{inline: entries[0].flow()}
 	}
-	p.line("    " + name + ":")
+	var p page
 	for _, e := range entries {
 		p.entry(e)
+	}
+	return condition{below: strings.TrimSuffix(string(p.text), "\n")}
+}
+
+// anchors are the conditions of several lines that several rules have, and their names once written.
+type anchors map[condition]string
+
+func anchorsFor(conditions []condition) anchors {
+	shared, seen := anchors{}, map[condition]bool{}
+	for _, c := range conditions {
+		if seen[c] && c.below != "" {
+			shared[c] = ""
+		}
+		seen[c] = true
+	}
+	return shared
+}
+
+func (p *page) condition(rule, name string, c condition, shared anchors) {
+	switch anchor, isShared := shared[c]; {
+	case c.below == "":
+		p.field(name, c.inline)
+		return
+	case anchor != "":
+		p.field(name, "*"+anchor)
+		return
+	case isShared:
+		shared[c] = strings.ReplaceAll(rule, ".", "--") + "-" + name // a name has no "--" of its own
+		p.field(name, "&"+shared[c])
+	default:
+		p.line("    " + name + ":")
+	}
+	for line := range strings.SplitSeq(c.below, "\n") {
+		p.line(line)
 	}
 }
 
@@ -76,7 +116,19 @@ func merge(entries []entry, field traffic.Field) (merged []entry) {
 		}
 		byRest[id][field] = append(byRest[id][field], values...)
 	}
+	for _, e := range byRest {
+		e[field] = distinct(e[field])
+	}
 	return merged
+}
+
+func distinct(values []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(values, func(value string) bool {
+		again := seen[value]
+		seen[value] = true
+		return again
+	})
 }
 
 func (e entry) flow() string { return flowMap(e.pairs()...) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,12 +28,22 @@ func (d *Draft) Finish(title string) ([]byte, error) {
 	if len(d.rules) > rules.MaxRules {
 		return nil, fmt.Errorf("%w: it takes %d rules, and a file may hold %d", source.ErrTooMuch, len(d.rules), rules.MaxRules)
 	}
+	const name = "the imported rules"
 	// Some faults hide others, so it can take a few rounds.
 	for round := 0; ; round++ {
-		text, starts := d.write(title)
-		_, err := rules.Parse("the imported rules", text)
+		conditions := d.conditions()
+		text, _ := d.write(title, conditions, anchorsFor(conditions))
+		if len(text) > rules.MaxSize {
+			return nil, fmt.Errorf("%w: the rules would be larger than %d MiB", source.ErrTooMuch, rules.MaxSize>>20)
+		}
+		_, err := rules.Parse(name, text)
 		if err == nil {
 			return text, nil
+		}
+		// Without aliases, each fault is on the lines of its own rule.
+		text, starts := d.write(title, conditions, nil)
+		if _, plain := rules.Parse(name, text); plain != nil {
+			err = plain
 		}
 		if problems, ok := errors.AsType[rules.Errors](err); !ok || round == 8 || !d.dropRefused(problems, starts) {
 			return nil, err
@@ -59,8 +70,16 @@ func (d *Draft) dropRefused(problems rules.Errors, starts []int) bool {
 	return len(refused) > 0
 }
 
+// conditions returns each rule's match and except in turn.
+func (d *Draft) conditions() (all []condition) {
+	for _, r := range d.rules {
+		all = append(all, conditionOf(r.scope.Match), conditionOf(r.scope.Except))
+	}
+	return all
+}
+
 // write returns the file and the line at which each rule starts.
-func (d *Draft) write(title string) (text []byte, starts []int) {
+func (d *Draft) write(title string, conditions []condition, shared anchors) (text []byte, starts []int) {
 	var p page
 	p.comment("", title)
 	beside := d.writeLooseFindings(&p)
@@ -83,8 +102,8 @@ func (d *Draft) write(title string) (text []byte, starts []int) {
 		}
 		delete(beside, r.At)
 		p.line("  - name: " + scalar(names[i]))
-		p.selectors("match", r.scope.Match)
-		p.selectors("except", r.scope.Except)
+		p.condition(names[i], "match", conditions[2*i], shared)
+		p.condition(names[i], "except", conditions[2*i+1], shared)
 		r.writeKey(&p)
 		r.writeLimit(&p)
 		p.field("counter", counters[i])
@@ -111,17 +130,25 @@ func (d *Draft) writeLooseFindings(p *page) map[source.Pos][]Finding {
 	for _, r := range d.rules {
 		beside[r.At] = nil
 	}
-	first := true
+	// What is said of several lines of a file is said once.
+	var loose []Finding
+	lines := map[Finding][]string{}
 	for _, f := range d.Findings() {
 		if others, ok := beside[f.Pos]; ok {
 			beside[f.Pos] = append(others, f)
 			continue
 		}
-		if first {
-			p.line("#")
+		line := strconv.Itoa(f.Line)
+		if f.Line = 0; lines[f] == nil {
+			loose = append(loose, f)
 		}
-		first = false
-		p.comment("", f.String())
+		lines[f] = append(lines[f], line)
+	}
+	if len(loose) > 0 {
+		p.line("#")
+	}
+	for _, f := range loose {
+		p.comment("", fmt.Sprintf("%s:%s: %s: %s", f.File, strings.Join(lines[f], ", "), f.label(), f.Message))
 	}
 	return beside
 }
@@ -150,12 +177,20 @@ func (d *Draft) names() (names, counters []string) {
 
 func (r *Rule) writeKey(p *page) {
 	p.field("key", list(r.Key))
-	if slices.Contains(r.Key, "ip") {
+	if r.countsAddresses() {
 		p.field("ipv6_prefix", "128") // other gateways count each address, not each /64
 	}
 	if r.OnMissing != rules.MissingByIP {
 		p.field("on_missing", r.OnMissing.String())
 	}
+}
+
+// countsAddresses reports whether the address is in the key, or stands in for a part that a client may leave out.
+func (r *Rule) countsAddresses() bool {
+	return slices.ContainsFunc(r.Key, func(part string) bool {
+		kind, _, _ := strings.Cut(part, ":")
+		return kind == "ip" || r.OnMissing == rules.MissingByIP && slices.Contains([]string{"consumer", "header", "query", "cookie", "form"}, kind)
+	})
 }
 
 func (r *Rule) writeLimit(p *page) {

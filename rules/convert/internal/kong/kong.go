@@ -140,7 +140,10 @@ func (a attachment) callers() traffic.Set {
 }
 
 // reportIdentity says what it takes for tidegate to know Kong's consumers.
-func (c *converter) reportIdentity() {
+func (c *converter) reportIdentity(counting *plugin) {
+	if len(c.authentication) == 0 {
+		c.Note(counting.Pos, "no plugin in these files identifies consumers, and an unknown X-API-Key gets 401 here; if Kong had none either, use key: ip")
+	}
 	for _, p := range c.authentication {
 		if !strings.HasPrefix(p.name, "key-auth") {
 			c.Gap(p.Pos, "consumers that %s identified are counted by address until an identity section says how to know them", p.name)

@@ -17,8 +17,7 @@ func (c *converter) convert(p *plugin, requests traffic.Set) {
 		base.Status = int(status)
 	}
 	if message := p.setting("error_message").Text(); message != "" {
-		body, _ := json.Marshal(map[string]string{"message": message}) // strings always marshal
-		base.Body = string(body)
+		base.Body = errorBody(message)
 	}
 	if hide := p.setting("hide_client_headers"); hide.Is("true") {
 		c.Gap(hide.Pos, "tidegate always sends its rate-limit headers")
@@ -30,6 +29,14 @@ func (c *converter) convert(p *plugin, requests traffic.Set) {
 	for _, r := range read(p, base) {
 		c.addByKey(p, r, requests)
 	}
+}
+
+func errorBody(message string) string {
+	var body strings.Builder
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(map[string]string{"message": message}) // strings always encode
+	return strings.TrimSpace(body.String())
 }
 
 var periods = []string{"second", "minute", "hour", "day", "month", "year"}
@@ -105,7 +112,7 @@ func (c *converter) addByKey(p *plugin, r draft.Rule, requests traffic.Set) {
 		}
 		if kind != "" || c.hasConsumers || len(c.authentication) > 0 || p.consumer != nil {
 			r.Key = []string{"consumer"}
-			c.reportIdentity()
+			c.reportIdentity(p)
 		}
 	case "header":
 		r.Key = []string{"header:" + p.setting("header_name").Text()}

@@ -10,7 +10,7 @@ import (
 	"github.com/tidegate/tidegate/rules/convert/internal/source"
 )
 
-// stockIncludes come with nginx or certbot and hold no limits, so they are not missed.
+// stockIncludes hold no limits as they come with nginx or certbot, so they are not missed.
 var stockIncludes = []string{
 	"mime.types", "fastcgi_params", "fastcgi.conf", "fastcgi-php.conf", "proxy_params", "uwsgi_params", "scgi_params",
 	"options-ssl-nginx.conf",
@@ -74,11 +74,9 @@ func (l *loader) expand(block []*directive) (expanded []*directive, err error) {
 
 func (l *loader) include(d *directive) (block []*directive, err error) {
 	pattern := d.arg(0)
-	if slices.Contains(stockIncludes, path.Base(pattern)) || strings.Contains(pattern, "modules-enabled/") {
-		return nil, nil
-	}
+	stock := slices.Contains(stockIncludes, path.Base(pattern)) || strings.Contains(pattern, "modules-enabled/")
 	names := l.find(pattern)
-	if len(names) == 0 {
+	if len(names) == 0 && !stock {
 		l.Gap(d.Pos, "include %.100s finds no file, so any limits or locations in it are missing", pattern)
 	}
 	for _, name := range names {

@@ -132,6 +132,11 @@ func (l location) isAtOrBelowSpecial(other location) bool {
 	return strings.HasPrefix(l.pattern, other.pattern) && (other.modifier == "^~" || len(other.all("location")) > 0)
 }
 
+// reachable drops the routes after one that takes every request, such as "location /".
+func reachable(routes []route) []route {
+	return routes[:slices.IndexFunc(routes, func(r route) bool { return len(r.When.Fields) == 0 })+1]
+}
+
 func within(outer traffic.Selector, routes []route) (narrowed []route) {
 	for _, r := range routes {
 		if both, ok := outer.And(r.When); ok {

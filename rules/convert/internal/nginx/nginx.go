@@ -103,6 +103,8 @@ func (c *converter) convertServers(all []*server) error {
 		if len(routes) > traffic.MaxRoutes {
 			return s.Errorf("%w: more than %d locations, counting a regex once for each prefix with locations in it", source.ErrTooMuch, traffic.MaxRoutes)
 		}
+		routes = reachable(routes)
+		c.reportFallbacks(routes)
 		limits := c.limitsOf(routes)
 		if len(limits) == 0 {
 			continue
@@ -144,6 +146,9 @@ func (c *converter) limitsOf(routes []route) (limits []*limit) {
 				byUse[u] = &limit{u, d, map[*level]bool{}}
 				limits = append(limits, byUse[u])
 			}
+			if first := byUse[u].first; d.File == first.File && d.Line < first.Line {
+				byUse[u].first = d
+			}
 			byUse[u].levels[l] = true
 			c.reportRewrites(l)
 		}
@@ -164,48 +169,6 @@ func (c *converter) addRules(l *limit, s *server, requests traffic.Set) {
 		}
 		if both := requests.And(key.when); len(both) > 0 {
 			c.Add(r, both)
-		}
-	}
-}
-
-// reportRewrites names what can take a request away from a level before it is counted.
-func (c *converter) reportRewrites(l *level) {
-	for at := l; at.parent != nil; at = at.parent {
-		if at != l && at.name == "location" {
-			continue
-		}
-		for _, d := range at.block {
-			diverts := d.name == "if" && len(d.all("return"))+len(d.all("rewrite")) > 0
-			if diverts || d.name == "rewrite" && (d.arg(2) != "break" || at.name == "server") {
-				c.Gap(d.Pos, "requests that this %s answers or sends elsewhere are counted as they arrived", d.name)
-			}
-		}
-	}
-}
-
-// reportRest names the directives that bear on limits and have led to no rule.
-func (c *converter) reportRest(http *directive) {
-	http.walk(func(d *directive) {
-		switch d.name {
-		case "limit_req", "limit_conn":
-			if !c.reached[d] {
-				c.Gap(d.Pos, "no rule comes of %.100s: it is overridden, follows a return, or is in a location that is named, internal or left out", d)
-			}
-		case "limit_rate", "limit_rate_after", "proxy_limit_rate":
-			c.Gap(d.Pos, "tidegate has no limit on bandwidth like %s", d.name)
-		case "access_by_lua_block", "access_by_lua_file", "access_by_lua":
-			c.Gap(d.Pos, "Lua is not read, so any limits in it are missing")
-		case "set_real_ip_from":
-			c.Note(d.Pos, "to find clients behind this proxy, run tidegate serve with --trusted-proxies %.60s", d.arg(0))
-		case "real_ip_header":
-			if !strings.EqualFold(d.arg(0), "X-Forwarded-For") {
-				c.Gap(d.Pos, "tidegate takes the client's address from X-Forwarded-For, not from %.60s", d.arg(0))
-			}
-		}
-	})
-	for _, z := range c.zones {
-		if !z.used {
-			c.Gap(z.Pos, "nothing in these files uses zone %.60s, so it has no rule", z.name)
 		}
 	}
 }
