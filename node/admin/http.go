@@ -66,6 +66,10 @@ func accept[In, Out any](f func(*http.Request, In) (Out, error)) handler {
 	})
 }
 
+// Accept makes a handler for [Server.Handle] that takes and gives JSON as the API's own calls do.
+// To choose the status of a failure, f returns a [*Problem].
+func Accept[In, Out any](f func(*http.Request, In) (Out, error)) http.Handler { return accept(f) }
+
 // A failed write means that the caller has gone, and there is nobody to tell.
 func writeJSON(w http.ResponseWriter, status int, contentType string, v any) {
 	w.Header().Set("Content-Type", contentType)

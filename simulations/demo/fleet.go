@@ -30,7 +30,7 @@ const Rules = `rules:
   - name: try               # yours
     match: {path: /try}
     limit: 3/minute
-`
+` + crowdRules
 
 const (
 	trafficRule    = "api"
@@ -96,6 +96,9 @@ func Start(ctx context.Context, config Config) (*Fleet, error) {
 	f.shape()
 	for _, s := range f.sites {
 		f.traffic.Go(func() { s.offer(running) })
+		for _, b := range crowd {
+			f.traffic.Go(func() { b.visit(running, s) })
+		}
 	}
 	return f, nil
 }

@@ -50,7 +50,8 @@ func (m *member) start() error {
 	}
 
 	config := m.fleet.config
-	api := admin.New(admin.Config{Node: l.node, Tokens: admin.Tokens{Admin: m.fleet.Token}, Version: config.Version, Log: config.Logger})
+	api := admin.New(admin.Config{Node: l.node, Tokens: admin.Tokens{Admin: m.fleet.Token}, Version: config.Version, Demo: true, Log: config.Logger})
+	m.fleet.mountControls(api)
 	if config.Mount != nil {
 		config.Mount(m.fleet, api, l.node, l.proxy)
 	}

@@ -18,6 +18,7 @@ func (f *Fleet) Introduction(program string) string {
 	fmt.Fprintf(&text, "%d nodes in %d regions share one limit of %s. One way, us-eu takes %v,\nus-ap %v and eu-ap %v, and no request waits for another region.\n\n",
 		len(f.members()), len(f.sites), world.Limit,
 		distances.Between("us", "eu"), distances.Between("us", "ap"), distances.Between("eu", "ap"))
+	fmt.Fprintf(&text, "Open the dashboard to raise the traffic, cut a region off or kill a node:\n  %s\n\n", f.DashboardURL())
 	text.WriteString("You have 3 requests a minute of your own, worldwide. The fourth gets a 429:\n")
 	for _, r := range world.Regions {
 		fmt.Fprintf(&text, "  curl -i %s/try   # %s\n", r.Nodes[0].ProxyURL, r.Name)
