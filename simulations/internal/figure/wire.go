@@ -52,9 +52,6 @@ func (t *Tally) AddPacket(p *fleet.Packet) {
 			w.follow(record, p.To.Region)
 		}
 	}
-	if msg.Kind >= crdt.Muster && scope != rules.ScopeGlobal {
-		w.leaks++
-	}
 }
 
 func (w *wire) follow(record crdt.Record, region string) {
