@@ -116,7 +116,7 @@ func TestForcedSpendIsRepaidByABucketAndEndsWithAWindow(t *testing.T) {
 }
 
 func TestDelaysPaceRequestsOutInOrder(t *testing.T) {
-	for fields, want := range map[string][]time.Duration{
+	for fields, want := range map[string][]int{
 		"limit: 10/s, burst: 2, algorithm: leaky-bucket":                    {0, 100, 200},
 		"limit: 10/s, burst: 2, action: delay, max_delay: 200ms":            {0, 0, 100, 200},
 		"limit: 2/s, algorithm: fixed-window, action: delay, max_delay: 2s": {0, 0, 1000, 1000, 2000, 2000},
@@ -124,7 +124,7 @@ func TestDelaysPaceRequestsOutInOrder(t *testing.T) {
 	} {
 		n, rule := alone(t), parseRule(t, fields)
 		for i, ms := range want {
-			if got := n.ask(rule, 1); !got.Outcome.Passes() || got.Wait != ms*time.Millisecond {
+			if got := n.ask(rule, 1); !got.Outcome.Passes() || got.Wait != time.Duration(ms)*time.Millisecond {
 				t.Errorf("%s: request %d was %v with %v, want a wait of %d ms", fields, i, got.Outcome, got.Wait, ms)
 			}
 		}
@@ -135,14 +135,14 @@ func TestDelaysPaceRequestsOutInOrder(t *testing.T) {
 func TestAQuotaRenewsOnItsCalendar(t *testing.T) {
 	net, rule := newNetwork(t, "us", "eu"), parseRule(t, "limit: 3/month, timezone: Europe/Paris")
 	a, b := net.nodes[0], net.nodes[1]
-	for _, month := range []time.Duration{31*24 - 1, 28 * 24, 31*24 - 1} {
+	for _, month := range []time.Duration{(31*24 - 1) * time.Hour, 28 * 24 * time.Hour, (31*24 - 1) * time.Hour} {
 		a.expect(rule, 2, 2)
 		net.pass(time.Second)
 		b.expect(rule, 2, 1)
-		if got, want := b.ask(rule, 1).Wait, month*time.Hour-time.Second; got != want {
+		if got, want := b.ask(rule, 1).Wait, month-time.Second; got != want {
 			t.Fatalf("told to wait %v, want %v", got, want)
 		}
-		net.now += int64(month*time.Hour - 5*time.Second)
+		net.now += int64(month - 5*time.Second)
 		net.pass(3 * time.Second)
 		a.expect(rule, 1, 0)
 		net.pass(time.Second)
