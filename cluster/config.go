@@ -30,7 +30,7 @@ type Config struct {
 	// OnAsk answers a peer's Ask.
 	OnAsk func(ctx context.Context, request []byte) ([]byte, error)
 
-	Shaper *Shaper      // delays and cuts what this node receives; nil for none
+	Shaper *Shaper      // delays and cuts what this node sends; nil for none
 	Logger *slog.Logger // nil for none; the libraries' own logs are at debug level
 }
 
@@ -57,9 +57,9 @@ func (c *Config) check() error {
 }
 
 func checkName(what, name string) error {
-	unfit := func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' || r == utf8.RuneError }
+	unfit := func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' || r == '/' || r == utf8.RuneError }
 	if name == "" || len(name) > maxNameSize || strings.ContainsFunc(name, unfit) {
-		return fmt.Errorf("the %s %q must be 1 to %d bytes of printable text with no space", what, name, maxNameSize)
+		return fmt.Errorf("the %s %q must be 1 to %d bytes of printable text with no space or slash", what, name, maxNameSize)
 	}
 	return nil
 }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math/rand/v2"
-	"net/netip"
 
 	"github.com/tidegate/tidegate/cluster/internal/datadir"
+	"github.com/tidegate/tidegate/cluster/internal/gossip"
+	"github.com/tidegate/tidegate/cluster/internal/wire"
 	"github.com/tidegate/tidegate/cluster/store"
 )
 
@@ -19,20 +19,12 @@ const (
 	maxIdentitySize = 1 << 20
 )
 
-// A lineage says which log a node's store comes from.
-type lineage struct {
-	Fleet      uint64 `json:"fleet,string"` // random; 0 until the node founds or joins one
-	Generation uint64 `json:"generation"`   // rises with each recovery from a lost quorum
-}
-
-func newLineage() lineage { return lineage{Fleet: rand.Uint64() | 1} } //nolint:gosec // unique, not secret
-
 // identity is what a node remembers of its place in the world.
 type identity struct {
 	Version int `json:"version"`
-	lineage
+	wire.Lineage
 	Alone bool             `json:"alone,omitempty"`
-	Peers []netip.AddrPort `json:"peers,omitempty"` // where to look after a restart
+	Peers []gossip.Contact `json:"peers,omitempty"` // where to look after a restart
 }
 
 func (id *identity) read(r io.Reader) error {
@@ -72,4 +64,31 @@ func (id identity) suits(c *Config) error {
 			"--expect 1 and no --join; to join a fleet, use another data directory", c.DataDir)
 	}
 	return nil
+}
+
+// remember changes the identity and its file. Only the goroutine that tends the server calls it.
+func (c *Cluster) remember(change func(*identity)) error {
+	change(&c.identity)
+	_, err := c.dir.Write(identityFile, c.identity.write)
+	return c.health.Report("saving "+identityFile, err)
+}
+
+// self is the node as it presents itself.
+func (c *Cluster) self() wire.Node { return *c.presented.Load() }
+
+// learn takes on a peer's lineage if this node has no fleet yet, or the peer's has been recovered since.
+func (c *Cluster) learn(theirs wire.Lineage) error {
+	for {
+		old := c.presented.Load()
+		if old.Foreign(theirs) {
+			return wire.ErrOtherFleet
+		}
+		if theirs.Fleet == 0 || old.Fleet != 0 && old.Generation >= theirs.Generation {
+			return nil
+		}
+		next := *old
+		if next.Lineage = theirs; c.presented.CompareAndSwap(old, &next) {
+			return nil
+		}
+	}
 }

@@ -4,10 +4,12 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tidegate/tidegate/cluster/internal/wire"
 )
 
 // A Shaper puts distance and partitions between nodes, for demonstrations and tests. It acts on what a
-// node receives, by UDP and TCP, so nodes in one process share a Shaper and nodes in separate
+// node sends, by UDP and TCP, so nodes in one process share a Shaper and nodes in separate
 // processes each need one that is set alike. The zero value changes nothing; all methods may be
 // called while the nodes run.
 type Shaper struct {
@@ -38,13 +40,14 @@ func (s *Shaper) Heal() {
 	s.isolated = nil
 }
 
-func (s *Shaper) link(from, to Peer) (delay time.Duration, cut bool) {
+func (s *Shaper) link(from, to Peer) (link wire.Link) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if s.delay != nil {
-		delay = s.delay(from.Region, to.Region)
+		link.Delay = s.delay(from.Region, to.Region)
 	}
-	return delay, slices.ContainsFunc(s.isolated, func(group []string) bool { return from.in(group) != to.in(group) })
+	link.Cut = slices.ContainsFunc(s.isolated, func(group []string) bool { return from.in(group) != to.in(group) })
+	return link
 }
 
 func (p Peer) in(group []string) bool {

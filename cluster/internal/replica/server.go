@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,12 @@ type ID string
 
 // Node is the name of the node.
 func (id ID) Node() string { return string(id[:max(0, strings.LastIndexByte(string(id), '/'))]) }
+
+// Disk is what tells the node's servers apart.
+func (id ID) Disk() string { return string(id[strings.LastIndexByte(string(id), '/')+1:]) }
+
+// NewID names the server of a node on a disk.
+func NewID(node, disk string) ID { return ID(node + "/" + disk) }
 
 func (id ID) server() raft.Server {
 	return raft.Server{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}
@@ -76,7 +83,7 @@ func (r *Replica) start(node string, dial Dialer, seed *Seed) (*Server, error) {
 		stop()
 		return nil, err
 	}
-	s := &Server{ID: ID(node + "/" + storage.disk), replica: r, storage: storage, stop: stop}
+	s := &Server{ID: NewID(node, storage.disk), replica: r, storage: storage, stop: stop}
 	s.transport = newTransport(ctx, s.ID, dial, raftLogger(r.log))
 	if seed != nil {
 		err = s.sow(seed)
@@ -162,22 +169,25 @@ func (s *Server) Leader() ID {
 // Leading reports whether this server is the leader.
 func (s *Server) Leading() bool { return s.raft.State() == raft.Leader }
 
-// Elected signals when this server gains or loses the lead.
-func (s *Server) Elected() <-chan bool { return s.raft.LeaderCh() }
+// Voters lists the latest configuration that this server knows of.
+func (s *Server) Voters() (voters []ID) {
+	for _, server := range s.raft.GetConfiguration().Configuration().Servers {
+		voters = append(voters, ID(server.ID))
+	}
+	return voters
+}
+
+// CaughtUp reports whether this server votes, has a leader, and has applied all of its log.
+func (s *Server) CaughtUp() bool {
+	return s.Leader() != "" && slices.Contains(s.Voters(), s.ID) && s.raft.AppliedIndex() == s.raft.LastIndex()
+}
 
 // LastIndex is that of the last entry in the log, committed or not.
 func (s *Server) LastIndex() uint64 { return s.raft.LastIndex() }
 
-// Servers lists the latest configuration that this server knows of. Learners get the log but have no vote.
-func (s *Server) Servers() (voters, learners []ID) {
-	for _, server := range s.raft.GetConfiguration().Configuration().Servers {
-		if server.Suffrage == raft.Voter {
-			voters = append(voters, ID(server.ID))
-		} else {
-			learners = append(learners, ID(server.ID))
-		}
-	}
-	return voters, learners
+// Progress is the server's term, and the last index that it knows to be committed.
+func (s *Server) Progress() (term, committed uint64) {
+	return s.raft.CurrentTerm(), s.raft.CommitIndex()
 }
 
 // Commit appends a command to the log and applies it. Only the leader can.
@@ -194,16 +204,8 @@ func (s *Server) Commit(ctx context.Context, command []byte) (store.Result, erro
 
 const enqueueTimeout = time.Second
 
-// Barrier waits until the leader has applied all that was committed before it.
-func (s *Server) Barrier(ctx context.Context) error { return wait(ctx, s.raft.Barrier(enqueueTimeout)) }
-
-// AddLearner starts sending the log to a server.
-func (s *Server) AddLearner(ctx context.Context, id ID) error {
-	return wait(ctx, s.raft.AddNonvoter(raft.ServerID(id), raft.ServerAddress(id), 0, enqueueTimeout))
-}
-
-// Promote gives a server a vote.
-func (s *Server) Promote(ctx context.Context, id ID) error {
+// Add gives a server the log and a vote.
+func (s *Server) Add(ctx context.Context, id ID) error {
 	return wait(ctx, s.raft.AddVoter(raft.ServerID(id), raft.ServerAddress(id), 0, enqueueTimeout))
 }
 

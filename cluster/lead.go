@@ -1,0 +1,105 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tidegate/tidegate/cluster/internal/replica"
+	"github.com/tidegate/tidegate/cluster/internal/voters"
+	"github.com/tidegate/tidegate/cluster/store"
+)
+
+const (
+	leadInterval  = 100 * time.Millisecond
+	dutyTimeout   = 10 * time.Second
+	resignTimeout = 2 * time.Second
+)
+
+// lead does the leader's duties, if this node is the leader. What fails is tried again next time.
+func (c *Cluster) lead() {
+	server := c.server.Load()
+	if server == nil || !server.Leading() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.life, dutyTimeout)
+	defer cancel()
+	for _, op := range c.chores() {
+		if command, err := store.NewCommand(c.config.Name, time.Now(), op).Encode(); err == nil {
+			_, _ = server.Commit(ctx, command)
+		}
+	}
+	if c.network == nil {
+		return
+	}
+	live := c.candidates()
+	if len(voters.Absent(live, []replica.ID{server.ID})) > 0 {
+		return // its own card is not out yet
+	}
+	switch change := voters.Next(live, server.Voters(), server.ID); {
+	case change.Add != "":
+		c.logSeat("a node now votes", change.Add, server.Add(ctx, change.Add))
+	case change.Remove != "":
+		c.logSeat("a node no longer votes", change.Remove, server.Remove(ctx, change.Remove))
+	}
+}
+
+func (c *Cluster) logSeat(event string, id replica.ID, err error) {
+	if err == nil {
+		c.config.Logger.Info(event, "peer", id.Node())
+	}
+}
+
+// chores are the commands that would give the store a hash key and the present roster.
+func (c *Cluster) chores() (ops []store.Op) {
+	state := c.Store().State()
+	if state.HashKey == (store.HashKey{}) {
+		ops = append(ops, store.SetHashKey{Key: c.firstKey})
+	}
+	members := append(c.Peers(), Peer{c.config.Name, c.config.Region})
+	roster := make([]store.Member, len(members))
+	for i, m := range members {
+		roster[i] = store.Member(m)
+	}
+	if len(roster) != len(state.Roster.Members) ||
+		slices.ContainsFunc(roster, func(m store.Member) bool { return !slices.Contains(state.Roster.Members, m) }) {
+		ops = append(ops, store.SetRoster{Members: roster})
+	}
+	return ops
+}
+
+// resign spares the fleet an election when its leader stops. An only voter gives its seat away too.
+func (c *Cluster) resign() {
+	server := c.server.Load()
+	if server == nil || !server.Leading() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), resignTimeout)
+	defer cancel()
+	seated := server.Voters()
+	for _, heir := range c.candidates() {
+		switch {
+		case heir.ID == server.ID:
+		case len(seated) == 1:
+			if server.Add(ctx, heir.ID) == nil {
+				_ = server.Remove(ctx, server.ID) // or else both vote
+			}
+			return
+		case slices.Contains(seated, heir.ID) && server.HandOver(ctx, heir.ID) == nil:
+			return
+		}
+	}
+}
+
+// awaitLead waits until this node, the only voter, has done a leader's first duties.
+func (c *Cluster) awaitLead(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, dutyTimeout)
+	defer cancel()
+	for server := c.server.Load(); server != nil && !server.Leading(); {
+		if !pause(ctx, time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+	c.lead()
+	return nil
+}
