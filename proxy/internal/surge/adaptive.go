@@ -10,9 +10,9 @@ const (
 	maxLimit   = 100_000
 
 	// Latencies, as multiples of the upstream's latency when nothing queues in it.
-	target    = 1.3 // enough queueing to keep every worker busy
+	target    = 1.2 // enough queueing to keep every worker busy
 	congested = 1.1
-	alarming  = 1.6
+	alarming  = 1.5
 
 	windowsBetweenProbes = 20
 	windowsAfterErrors   = 10        // in which the limit does not grow
@@ -43,8 +43,8 @@ type adaptive struct {
 }
 
 type probe struct {
-	limit, latency float64 // when it began
-	last           float64 // the latency of its last step
+	limit, latency float64  // when it began
+	last           estimate // the latency of its last step
 }
 
 func newAdaptive(now time.Time) *adaptive {
@@ -86,51 +86,58 @@ func (a *adaptive) backOff() {
 	a.sinceErrors, a.probe, a.explored = 0, nil, true
 }
 
-func (a *adaptive) heedLatency(latency float64) {
+// estimate is a mean latency in seconds. Where its doubt leaves a choice, the
+// limit errs on the open side: noise must not walk it down.
+type estimate struct{ mean, doubt float64 }
+
+func (e estimate) atLeast() float64 { return max(e.mean-e.doubt, e.mean/2) }
+func (e estimate) atMost() float64  { return e.mean + e.doubt }
+
+func (a *adaptive) heedLatency(latency estimate) {
 	if a.probe != nil {
 		a.continueProbe(latency)
 		return
 	}
-	if a.unloaded == 0 || latency < a.unloaded {
-		a.unloaded = latency
+	if a.unloaded == 0 || latency.atMost() < a.unloaded {
+		a.unloaded = latency.atMost()
 	}
 	a.untilProbe--
-	switch load := latency / a.unloaded; {
+	switch load := latency.atLeast() / a.unloaded; {
 	case !a.window.saturated: // the limit had no part in what was seen
-	case load > alarming || (load > congested && a.untilProbe <= 0):
+	case load > alarming || (latency.mean > congested*a.unloaded && a.untilProbe <= 0):
 		a.startProbe(latency)
 	case !a.explored:
-		a.limit *= 2
+		a.limit *= 1.6
 	default:
 		caution := 1 + 0.02*max(0, a.sinceErrors-windowsAfterErrors)
-		a.limit *= min(target/load, caution)
+		a.limit *= min(target/load, caution, 2)
 	}
 }
 
-func (a *adaptive) startProbe(latency float64) {
-	a.probe, a.explored = &probe{limit: a.limit, latency: latency}, true
+func (a *adaptive) startProbe(latency estimate) {
+	a.probe, a.explored = &probe{limit: a.limit, latency: latency.mean}, true
 	a.stepDown(latency)
 }
 
-func (a *adaptive) stepDown(latency float64) {
+func (a *adaptive) stepDown(latency estimate) {
 	a.probe.last = latency
-	a.limit = min(a.limit*min(max(a.unloaded/latency, 0.5), 0.7), float64(a.allowed()-1))
+	a.limit = min(a.limit*min(max(a.unloaded/latency.mean, 0.5), 0.75), float64(a.allowed()-1))
 }
 
-func (a *adaptive) continueProbe(latency float64) {
+func (a *adaptive) continueProbe(latency estimate) {
 	p := a.probe
-	if latency > congested*p.last && a.limit > 1 { // the upstream got worse meanwhile, so what was seen is void
+	fell := latency.atMost() < 0.87*p.last.mean
+	asKnown := latency.atLeast() < 1.1*a.unloaded && latency.atMost() > 0.9*a.unloaded
+	switch {
+	case latency.atLeast() > congested*p.last.atMost() && a.limit > 1: // the upstream got worse meanwhile
 		a.startProbe(latency)
-		return
-	}
-	fell := latency < 0.87*p.last
-	if asKnown := math.Abs(latency/a.unloaded-1) < 0.1; fell && !asKnown && a.limit > 1 {
+	case fell && !asKnown && a.limit > 1:
 		a.stepDown(latency)
-		return
+	default:
+		a.unloaded = min(latency.mean, p.last.atMost())
+		a.limit = p.limit * min(target*a.unloaded/p.latency, target)
+		a.probe, a.untilProbe = nil, windowsBetweenProbes
 	}
-	a.unloaded = min(latency, p.last)
-	a.limit = p.limit * target * a.unloaded / p.latency
-	a.probe, a.untilProbe = nil, windowsBetweenProbes
 }
 
 // window sums up the answers to requests that entered under one limit.
@@ -156,7 +163,20 @@ func (w *window) add(latency time.Duration, inFlight int, failed bool) {
 	w.sumOfSquares += seconds * seconds
 }
 
-func (w *window) latency() float64 { return w.sum / max(w.succeeded, 1) }
+// latency's doubt is twice the standard error of its mean.
+func (w *window) latency() estimate {
+	n := max(w.succeeded, 1)
+	mean := w.sum / n
+	return estimate{mean, 2 * math.Sqrt(max(0, w.sumOfSquares/n-mean*mean)/n)}
+}
+
+// saturate notes that a request had to wait. Answers to those that came while
+// there was room say nothing of the limit, so the window starts again.
+func (w *window) saturate(now time.Time) {
+	if !w.saturated {
+		*w = window{start: now, usualErrors: w.usualErrors, saturated: true}
+	}
+}
 
 // overloaded reports whether far more requests failed than chance would explain.
 // Those that fail even when alone are an outage, which says nothing of capacity.
@@ -168,13 +188,9 @@ func (w *window) overloaded() bool {
 // complete reports whether the window is long enough to hold slow answers as
 // well as quick ones, and knows their mean to within 5% or has tried for long.
 func (w *window) complete(now time.Time) bool {
-	age, mean := now.Sub(w.start).Seconds(), w.latency()
-	if age < max(0.1, 3*mean) || w.succeeded+w.failed < 10 {
+	age, latency := now.Sub(w.start).Seconds(), w.latency()
+	if age < max(0.1, 3*latency.mean) || w.succeeded+w.failed < 10 {
 		return false
 	}
-	if w.succeeded == 0 || age > max(1, 10*mean) {
-		return true
-	}
-	variance := w.sumOfSquares/w.succeeded - mean*mean
-	return variance/w.succeeded < 0.05*0.05*mean*mean
+	return w.succeeded == 0 || age > max(1, 10*latency.mean) || latency.doubt < 0.1*latency.mean
 }

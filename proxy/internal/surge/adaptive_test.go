@@ -1,6 +1,8 @@
 package surge
 
 import (
+	"flag"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -8,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 )
+
+var seeds = flag.Uint64("seeds", 1, "how many trials of each upstream to run")
 
 // service is an upstream with so many workers. Beyond them it queues, or fails at once.
 type service struct {
@@ -50,12 +54,12 @@ type trial struct {
 	backlog []chan struct{}
 }
 
-func runTrial(phases ...*phase) {
+func runTrial(seed uint64, phases ...*phase) {
 	tr := &trial{
 		gate: NewGate(Config{QueueSize: 1000, MaxWait: time.Second, Priority: []string{"pro"}}),
-		rand: rand.New(rand.NewPCG(1, 2)),
+		rand: rand.New(rand.NewPCG(seed, 2)),
 	}
-	arrivals, capacity := rand.New(rand.NewPCG(3, 4)), phases[0].capacity()
+	arrivals, capacity := rand.New(rand.NewPCG(seed, 4)), phases[0].capacity()
 	var requests sync.WaitGroup
 	for _, p := range phases {
 		tr.mu.Lock()
@@ -137,31 +141,36 @@ func TestAutoFindsCapacity(t *testing.T) {
 		"is also flaky":  {service{workers: 16, work: 40 * ms, flaky: 0.1}, service{workers: 8, work: 40 * ms, flaky: 0.1}},
 		"rejects excess": {service{workers: 20, work: 50 * ms, rejects: true}, service{workers: 10, work: 50 * ms, rejects: true}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			if testing.Short() && name != "loses workers" {
-				t.Skip("one upstream is enough to find a race")
-			}
-			synctest.Test(t, func(t *testing.T) {
-				starting := &phase{service: c.whole, load: 0.3, length: 5 * time.Second}
-				calm := &phase{service: c.whole, load: 0.3, length: 10 * time.Second}
-				surge := &phase{service: c.whole, load: 5, length: 20 * time.Second}
-				halved := &phase{service: c.half, load: 5, length: 20 * time.Second}
-				recovering := &phase{service: c.whole, load: 0.6, length: 10 * time.Second}
-				after := &phase{service: c.whole, load: 0.6, length: 5 * time.Second}
-				runTrial(starting, calm, surge, halved, recovering, after)
-
-				slower := float64(c.half.work) / float64(c.whole.work)
-				for p, unloaded := range map[*phase]float64{surge: float64(calm.p99()), halved: slower * float64(calm.p99())} {
-					ratio := float64(p.p99()) / unloaded
-					t.Logf("%d workers of %v: goodput %.3f of capacity, top plan's p99 %.2f times unloaded", p.workers, p.work, p.goodput(), ratio)
-					if p.goodput() < 0.9 || ratio > 3 {
-						t.Error("want goodput of 0.9 or more, and a p99 within 3 times")
-					}
-				}
-				if total := after.good + after.shed; after.shed*50 > total || (!after.rejects && (after.shed > 0 || after.p99() > 3*calm.p99())) {
-					t.Errorf("10s after the surge, %d of %d failed and p99 is %v", after.shed, total, after.p99())
-				}
+		if testing.Short() && name != "loses workers" {
+			continue // one upstream is enough to find a race
+		}
+		for seed := range *seeds {
+			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) { checkSurge(t, seed, c.whole, c.half) })
 			})
-		})
+		}
+	}
+}
+
+func checkSurge(t *testing.T, seed uint64, whole, half service) {
+	unaligned := time.Duration(seed%10) * 370 * time.Millisecond // so that capacity halves at any point of a probe
+	starting := &phase{service: whole, load: 0.3, length: 5 * time.Second}
+	calm := &phase{service: whole, load: 0.3, length: 10 * time.Second}
+	surge := &phase{service: whole, load: 5, length: 20*time.Second + unaligned}
+	halved := &phase{service: half, load: 5, length: 20 * time.Second}
+	recovering := &phase{service: whole, load: 0.6, length: 10 * time.Second}
+	after := &phase{service: whole, load: 0.6, length: 5 * time.Second}
+	runTrial(seed, starting, calm, surge, halved, recovering, after)
+
+	for _, p := range []*phase{surge, halved} {
+		unloaded := float64(calm.p99()) * float64(p.work) / float64(whole.work)
+		ratio := float64(p.p99()) / unloaded
+		t.Logf("%d workers of %v: goodput %.3f of capacity, top plan's p99 %.2f times unloaded", p.workers, p.work, p.goodput(), ratio)
+		if p.goodput() < 0.9 || ratio > 3 {
+			t.Error("want goodput of 0.9 or more, and a p99 within 3 times")
+		}
+	}
+	if total := after.good + after.shed; after.shed*50 > total || (!after.rejects && (after.shed > 0 || after.p99() > 3*calm.p99())) {
+		t.Errorf("10s after the surge, %d of %d failed and p99 is %v", after.shed, total, after.p99())
 	}
 }

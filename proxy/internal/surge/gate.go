@@ -82,7 +82,7 @@ func (g *Gate) enterOrQueue(plan string) (Ticket, *waiter) {
 		return g.issue(), nil
 	}
 	if g.adaptive != nil {
-		g.adaptive.window.saturated = true
+		g.adaptive.window.saturate(time.Now())
 	}
 	rank := slices.Index(g.config.Priority, plan)
 	if rank < 0 {
@@ -163,7 +163,7 @@ func (g *Gate) admitWaiters() {
 		}
 	}
 	if g.queued > 0 && g.adaptive != nil {
-		g.adaptive.window.saturated = true
+		g.adaptive.window.saturate(time.Now())
 	}
 }
 
