@@ -9,7 +9,9 @@ import (
 	"github.com/tidegate/tidegate/proxy/metrics"
 )
 
-func (o *Options) ports() []*port { return []*port{&o.traffic, &o.checkDoor.port, &o.grpcDoor.port, &o.admin} }
+func (o *Options) ports() []*port {
+	return []*port{&o.traffic, &o.checkDoor.port, &o.grpcDoor.port, &o.admin}
+}
 
 func (s *server) startServices() error {
 	for _, start := range []func() error{s.startProxy, s.startCheck, s.startRLS, s.startAdmin} {
