@@ -9,6 +9,8 @@ import (
 	"github.com/tidegate/tidegate/rules/convert/internal/traffic"
 )
 
+const maxFlows = 2000
+
 type converter struct {
 	*draft.Draft
 	attached map[string][]attachment // by the policy's name
@@ -24,6 +26,9 @@ func Import(d *draft.Draft, files []source.File) error {
 			return err
 		}
 		bundle.Children = append(bundle.Children, elements...)
+	}
+	if flows := bundle.Find("Flow"); len(flows) > maxFlows {
+		return flows[maxFlows].Errorf("%w: more than %d flows", source.ErrTooMuch, maxFlows)
 	}
 	c := &converter{Draft: d, attached: map[string][]attachment{}, limits: map[string]bool{}}
 	policies := append(bundle.All("SpikeArrest"), bundle.All("Quota")...)

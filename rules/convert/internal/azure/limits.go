@@ -50,7 +50,7 @@ func (c *converter) limit(e *source.Element, b branch) {
 // uncharged returns the requests that no earlier rule charges to r's count: Azure charges each once.
 func (c *converter) uncharged(r draft.Rule, requests traffic.Set) traffic.Set {
 	count := fmt.Sprint(r.Counter, r.Limit, r.Anchor.Unix())
-	requests = requests.And(c.charged[count].Not())
+	requests = requests.Without(c.charged[count])
 	c.charged[count] = append(c.charged[count], requests...)
 	return requests
 }

@@ -67,6 +67,14 @@ func (s Set) Not() Set {
 	return rest
 }
 
+// Without is the requests of s that are not in t.
+func (s Set) Without(t Set) Set {
+	t = slices.DeleteFunc(slices.Clone(t), func(theirs Scope) bool {
+		return !slices.ContainsFunc(s, func(ours Scope) bool { return len(product(ours.Match, theirs.Match)) > 0 })
+	})
+	return s.And(t.Not())
+}
+
 // Or is the requests in either set.
 func (s Set) Or(t Set) Set {
 	if len(s) == 1 && len(t) == 1 && len(s[0].Except)+len(t[0].Except) == 0 {
