@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"github.com/tidegate/tidegate/cluster/store"
+	"github.com/tidegate/tidegate/node/internal/ledger"
 	"github.com/tidegate/tidegate/rules"
 )
 
@@ -211,8 +212,10 @@ func (d *Decision) applyUnconditional() {
 		switch d.stakes[i].mode {
 		case force:
 			d.node.limiter.Force(d.now, c)
+			d.bill(i, ledger.Counts{Cost: c.Cost})
 		case refund:
 			d.node.limiter.Refund(d.now, d.now, c)
+			d.bill(i, ledger.Counts{Cost: -c.Cost})
 		default:
 			continue
 		}

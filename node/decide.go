@@ -95,7 +95,7 @@ func (d *Decision) stakeMatch(m rules.Match, req *rules.Request, who *identity, 
 
 // stake adds a charge for the key that begins at keyStart and ends d.keys.
 func (d *Decision) stake(t *tier, keyStart int, cost int64, mode mode, item int) {
-	d.stakes = append(d.stakes, stake{tier: t, item: item, keyStart: keyStart, keyEnd: len(d.keys), mode: mode})
+	d.stakes = append(d.stakes, stake{tier: t, consumer: d.Consumer, plan: d.Plan, item: item, keyStart: keyStart, keyEnd: len(d.keys), mode: mode})
 	d.charges = append(d.charges, limiter.Charge{
 		Allowance: t.allowance,
 		Key:       d.view.hash(d.keys[keyStart:]),

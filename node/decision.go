@@ -77,7 +77,9 @@ type progress struct {
 // A stake is the node's side of a charge.
 type stake struct {
 	tier             *tier
-	item             int // of the Check that it came from
+	consumer, plan   string // whose usage it is
+	billed           bool   // the request is in that usage
+	item             int    // of the Check that it came from
 	keyStart, keyEnd int
 	mode             mode
 	settled          bool // its cost is final

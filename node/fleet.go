@@ -1,12 +1,15 @@
 package node
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/tidegate/tidegate/cluster"
 	"github.com/tidegate/tidegate/cluster/store"
+	"github.com/tidegate/tidegate/node/internal/ledger"
 	"github.com/tidegate/tidegate/node/limiter"
 )
 
@@ -18,8 +21,18 @@ const (
 func (n *Node) clusterConfig() cluster.Config {
 	c := n.cfg.Cluster
 	c.Name, c.Region, c.DataDir, c.Logger = n.cfg.Name, n.cfg.Region, n.cfg.DataDir, n.cfg.Logger
-	c.OnMessage, c.OnPeers, c.OnAsk = n.receive, n.setPeers, n.answerSurvey
+	c.OnMessage, c.OnPeers, c.OnAsk = n.receive, n.setPeers, n.answer
 	return c
+}
+
+func (n *Node) answer(ctx context.Context, question []byte) ([]byte, error) {
+	switch {
+	case !bytes.HasPrefix(question, []byte(ledger.Prefix)):
+		return n.answerSurvey(ctx, question)
+	case !isClosed(n.started):
+		return nil, errors.New("the node is starting")
+	}
+	return n.ledger.Answer(n.Now(), question)
 }
 
 func (n *Node) receive(msg []byte) {

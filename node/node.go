@@ -13,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/cluster/store"
 	"github.com/tidegate/tidegate/node/clock"
 	"github.com/tidegate/tidegate/node/internal/forwarded"
+	"github.com/tidegate/tidegate/node/internal/ledger"
 	"github.com/tidegate/tidegate/node/limiter"
 	"github.com/tidegate/tidegate/rules"
 )
@@ -36,6 +37,7 @@ type Node struct {
 	notes     *notes
 	warnings  warnings
 	counters  *counterFile
+	ledger    *ledger.Ledger
 
 	changing  sync.Mutex // held to replace the view
 	reloading sync.Mutex // held to adopt initial rules
@@ -68,14 +70,14 @@ func New(cfg Config) (*Node, error) {
 		n.stop()
 		return nil, err
 	}
-	if err := n.counters.load(); err != nil {
+	if err := errors.Join(n.counters.load(), n.openLedger()); err != nil {
 		n.stop()
 		return nil, errors.Join(err, n.cluster.Close())
 	}
 	_ = n.adopt(n.life, initial) // a store that cannot be written is a warning, not a reason to stay down
 	close(n.started)
 
-	for _, task := range []func(){n.followStore, n.tickLimiter, n.keepHouse, n.keepRecent, n.saveCounters, n.writeNotes} {
+	for _, task := range []func(){n.followStore, n.tickLimiter, n.keepHouse, n.keepRecent, n.saveCounters, n.saveUsage, n.copyUsage, n.writeNotes} {
 		n.work.Go(task)
 	}
 	if cfg.standsAlone() {
@@ -127,7 +129,7 @@ func (n *Node) shutDown() error {
 	n.handOver()
 	n.stop()
 	n.work.Wait()
-	err := errors.Join(n.counters.close(), n.cluster.Close())
+	err := errors.Join(n.counters.close(), n.closeUsage(), n.cluster.Close())
 	n.view.Load().book.retire(nil)
 	return err
 }
@@ -190,6 +192,7 @@ func (n *Node) keepHouse() {
 	const tolerable = 2 * time.Second
 	for sleep(n.life, time.Second) == nil {
 		n.busiest.tick(n.now())
+		n.collectUsage()
 		if gap := n.clock.Adjust(); gap.Abs() > tolerable {
 			n.warnings.set(clockStepped, "the machine's clock has stepped by "+gap.Round(time.Second).String()+
 				"; the node follows it slowly, or at once if it is restarted")

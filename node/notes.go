@@ -70,6 +70,8 @@ const (
 	rulesDiffer
 	countersLost
 	countersUnsaved
+	usageUnsaved
+	usageMerged
 	clockStepped
 )
 

@@ -29,6 +29,7 @@ func (d *Decision) record() {
 		r, counts := d.resultOf(i)
 		turnedAway := counts && r > delayed
 		d.node.busiest.add(d, i, turnedAway || s.mode == penalty)
+		d.billRequest(i, turnedAway)
 		if policy := s.tier.policy; counts && r == admitted && !policy.Limit.Unlimited && policy.Burst > 0 {
 			s.tier.tally.admit(d.stripe, d.charges[i].Remaining, policy.Burst)
 		} else if counts {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidegate/tidegate/node/internal/ledger"
 	"github.com/tidegate/tidegate/node/internal/usage"
 	"github.com/tidegate/tidegate/rules"
 )
@@ -106,6 +107,10 @@ func (d *Decision) Refund() {
 		if d.holds(i) {
 			d.settle(i, 0)
 		}
+		if s := &d.stakes[i]; s.billed {
+			s.billed = false
+			d.bill(i, ledger.Counts{Requests: -1})
+		}
 	}
 	d.open, d.spent = false, false
 }
@@ -122,6 +127,9 @@ func (d *Decision) settle(i int, cost int64) {
 	c := &d.charges[i]
 	if cost == c.Cost {
 		return
+	}
+	if s := &d.stakes[i]; s.billed && s.tier.policy.Algorithm != rules.Concurrency {
+		d.bill(i, ledger.Counts{Cost: cost - c.Cost})
 	}
 	now, correction := d.node.now(), *c
 	if cost > c.Cost {

@@ -272,6 +272,28 @@ paths:
         "200": {$ref: "#/components/responses/Top"}
         default: *problem
 
+  /v1/usage:
+    get:
+      operationId: usage
+      summary: What consumers have used, by period, plan, rule and region
+      description: |
+        Days are UTC. The present month and the 13 before it are kept. A report has at most a million lines.
+        CSV has no place for `missing` and `withheld`, so where JSON would list any, CSV is refused with 503
+        unless `partial` is given.
+      security: *eitherToken
+      parameters:
+        - {name: from, in: query, description: A day or a month. By default the first of the month of `to`., schema: {type: string, example: 2027-01}}
+        - {name: to, in: query, description: A day or a month that is included. By default today., schema: {type: string, example: "2027-01-31"}}
+        - {name: by, in: query, schema: {type: string, enum: [day, month, total], default: month}}
+        - {name: consumer, in: query, schema: {type: string}}
+        - {name: region, in: query, schema: {type: string}}
+        - {name: rule, in: query, schema: {type: string}}
+        - {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
+        - {name: partial, in: query, description: Give CSV that may lack usage., schema: {type: boolean, default: false}}
+      responses:
+        "200": {$ref: "#/components/responses/Usage"}
+        default: *problem
+
   /v1/blocks:
     get:
       operationId: listBlocks
@@ -564,6 +586,32 @@ components:
     Block:
       description: The block.
       content: {application/json: {schema: {$ref: "#/components/schemas/Block"}}}
+    Usage:
+      description: The lines, sorted by period, consumer, region, rule and plan.
+      content:
+        text/csv: {schema: {type: string}}
+        application/json:
+          schema:
+            type: object
+            required: [usage, missing, withheld]
+            properties:
+              usage:
+                type: array
+                items:
+                  type: object
+                  required: [from, to, consumer, plan, rule, region, requests, refused, cost]
+                  properties:
+                    from: {type: string, format: date}
+                    to: {type: string, format: date}
+                    consumer: {type: string}
+                    plan: {type: string}
+                    rule: {type: string}
+                    region: {type: string}
+                    requests: {type: integer, format: int64, description: That were let through.}
+                    refused: {type: integer, format: int64, description: By this rule.}
+                    cost: {type: integer, format: int64, description: "In the rule's units, less refunds."}
+              missing: {type: array, items: {type: string}, description: Nodes that did not answer.}
+              withheld: {type: array, items: {type: string}, description: Regions with usage that only their own nodes report.}
     Blocks:
       description: The blocks.
       content:

@@ -41,6 +41,7 @@ type Server struct {
 	demo    bool
 	log     *slog.Logger
 	mux     *http.ServeMux
+	report  sync.Mutex // held by the one report of usage that may be in memory
 	bulk    sync.Mutex // held by the one import or restore that may be in memory
 }
 
@@ -92,6 +93,8 @@ func (s *Server) routes() []route {
 		{"POST /v1/keys/set", Write, accept(s.setKey)},
 		{"POST /v1/keys/reset", Write, accept(s.resetKey)},
 		{"GET /v1/keys/top", Read, answer(s.topKeys)},
+
+		{"GET /v1/usage", Read, s.usage},
 
 		{"GET /v1/blocks", Read, answer(s.listBlocks)},
 		{"POST /v1/blocks", Write, accept(s.addBlock)},
