@@ -108,6 +108,10 @@ func (x *exchange) findRoute() bool {
 		x.answerHealth()
 		return false
 	}
+	if x.asksForLimits() {
+		x.answerLimits()
+		return false
+	}
 	routes := *x.proxy.routes.Load()
 	for i := range routes {
 		if r := &routes[i]; r.match.Matches(&x.req.Request) {

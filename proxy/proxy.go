@@ -36,6 +36,9 @@ type Config struct {
 	// the node is ready and not draining, or else 503.
 	HealthPath string
 
+	// LimitsPath is where the proxy tells a client its own limits; "" for nowhere.
+	LimitsPath string
+
 	TLSCert, TLSKey string         // PEM files; see Certificate
 	ProxyProtocol   []netip.Prefix // peers that must begin with a PROXY header
 	MaxConnections  int            // by default three quarters of the limit on open files
@@ -47,6 +50,7 @@ type Config struct {
 type Proxy struct {
 	node        *node.Node
 	healthPath  string
+	limitsPath  string
 	log         *slog.Logger
 	server      *door.Server
 	certificate *Certificate   // nil without TLS
@@ -64,10 +68,12 @@ func New(config Config) (*Proxy, error) {
 		return nil, errors.New("the proxy needs a node")
 	case config.HealthPath != "" && !strings.HasPrefix(config.HealthPath, "/"):
 		return nil, fmt.Errorf("the health path %q does not start with /", config.HealthPath)
+	case config.LimitsPath != "" && (config.LimitsPath[0] != '/' || config.LimitsPath == config.HealthPath):
+		return nil, fmt.Errorf("the limits path %q must start with / and differ from the health path", config.LimitsPath)
 	case config.MaxConnections < 0:
 		return nil, errors.New("the most connections cannot be negative")
 	}
-	p := &Proxy{node: config.Node, healthPath: config.HealthPath, log: cmp.Or(config.Logger, slog.Default())}
+	p := &Proxy{node: config.Node, healthPath: config.HealthPath, limitsPath: config.LimitsPath, log: cmp.Or(config.Logger, slog.Default())}
 	p.exchanges.New = func() any { return newExchange(p) }
 	server := door.Config{
 		Handler: p.handle, Expect: p.expect, Logger: p.log,

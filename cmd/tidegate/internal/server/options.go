@@ -31,6 +31,7 @@ type Options struct {
 	upstreams      []string
 	routes         []proxy.Route
 	healthPath     string
+	limitsPath     string
 	proxyProtocol  []netip.Prefix
 	maxConnections int
 
@@ -66,6 +67,7 @@ func (o *Options) declareProxy() {
 	f.Var(settings.List(&o.upstreams, "URLS", upstreamURL), "upstream", "where admitted requests go, if no route takes them")
 	o.traffic.declare(f, "listen", "", "the reverse proxy ("+defaultListen+" when there is an upstream or a route)")
 	f.Var(settings.Value(&o.healthPath, "PATH", urlPath), "health-path", "answered on the traffic port and never limited, for load balancers")
+	f.Var(settings.Value(&o.limitsPath, "PATH", urlPath), "limits-path", "where on the traffic port a client sees its own limits, at no cost")
 	f.Var(settings.List(&o.node.TrustedProxies, "CIDRS", settings.Network), "trusted-proxies", "peers whose X-Forwarded-For is believed")
 	f.Var(settings.List(&o.proxyProtocol, "CIDRS", settings.Network), "proxy-protocol", "peers that must send a PROXY protocol header")
 	f.Var(settings.Value(&o.maxConnections, "N", settings.Count), "max-connections", "most client connections at once (by default from the open-file limit)")

@@ -32,6 +32,7 @@ func (s *server) startProxy() (err error) {
 		Node:           s.node,
 		Routes:         o.routes,
 		HealthPath:     o.healthPath,
+		LimitsPath:     o.limitsPath,
 		TLSCert:        o.traffic.certFile,
 		TLSKey:         o.traffic.keyFile,
 		ProxyProtocol:  o.proxyProtocol,
