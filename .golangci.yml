@@ -37,10 +37,16 @@ linters:
     rules:
       - path: _test\.go
         linters: [bodyclose, errcheck, gocognit]
+      - path: _test\.go # bad input is their job
+        text: is a misspelling|suspicious whitespace
 
   settings:
     gocognit:
       min-complexity: 30
+    gocritic:
+      disabled-checks: [appendAssign] # building in a reused buffer is how the hot paths avoid allocation
+    staticcheck:
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1001, -QF1008] # the defaults, less two matters of taste
     nolintlint:
       require-explanation: true
       require-specific: true

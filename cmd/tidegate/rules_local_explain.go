@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"net/http"
 	"net/netip"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/node/admin"
 	"github.com/tidegate/tidegate/region"
 	"github.com/tidegate/tidegate/rules"
 )
@@ -37,6 +39,13 @@ not. Nothing is sent or spent, and no credential is verified: name the client wi
 		if err != nil {
 			return err
 		}
+		if given := r.cmd.Flags().Changed; !given("region") && !given("rules") {
+			status, err := fetch[admin.Status](r, call{method: http.MethodGet, path: "/v1/status"})
+			if err != nil {
+				return err
+			}
+			req.Region = status.Region
+		}
 		verdicts := set.Explain(req)
 		return r.print(map[string]any{"rules": verdicts}, func() { printVerdicts(r, verdicts) })
 	})
@@ -46,7 +55,7 @@ not. Nothing is sent or spent, and no credential is verified: name the client wi
 	flags.StringArrayVar(&f.claims, "claim", nil, "a claim of a verified token, as `NAME=VALUE`")
 	flags.StringVarP(&f.body, "data", "d", "", "the request's `BODY`")
 	flags.StringVar(&f.ip, "ip", "192.0.2.1", "the client's `ADDRESS`")
-	flags.StringVar(&f.region, "region", "default", "the `NAME` of the region that serves the request")
+	flags.StringVar(&f.region, "region", "default", "the `NAME` of the region that serves the request; without --rules, the node's")
 	flags.StringVar(&f.consumer, "consumer", "", "the client's `NAME`")
 	flags.StringVar(&f.plan, "plan", "", "the `NAME` of the client's plan")
 	return cmd

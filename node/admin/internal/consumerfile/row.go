@@ -197,7 +197,7 @@ func parseTime(text string) (time.Time, error) {
 	if seconds, err := strconv.ParseUint(text, 10, 33); err == nil && seconds >= 1e9 {
 		return time.Unix(int64(seconds), 0).UTC(), nil
 	}
-	return time.Time{}, fmt.Errorf("%.40q is not a date that reads only one way; write YYYY-MM-DD", text)
+	return time.Time{}, fmt.Errorf("%.40q is not a date as YYYY-MM-DD; the order of day and month is never guessed", text)
 }
 
 // ParseDate reads a date, or the date of a time as it is written, as midnight UTC.
