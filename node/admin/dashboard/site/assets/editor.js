@@ -12,15 +12,22 @@ let base; // {version, text}: what the edit began with
 let inForce; // the version that the fleet has
 let reviewed; // {version, text}: what may be applied, and over which version
 let writable = false;
+let applying = false;
 let typing;
 
 const edited = () => base !== undefined && source.value !== base.text;
 const say = (tone, ...text) => html(`p.notice.${tone}`, text);
-const fileOf = async (version) => (version === 0 ? '' : (await call('GET', `rules?version=${version}`)).text());
+
+// The node keeps a file as it was saved, which may be as UTF-16.
+async function fileOf(version) {
+  if (version === 0) return '';
+  const bytes = new Uint8Array(await (await call('GET', `rules?version=${version}`)).arrayBuffer());
+  return new TextDecoder({ 0xff: 'utf-16le', 0xfe: 'utf-16be' }[bytes[0]]).decode(bytes);
+}
 
 export async function showRules(fleet) {
   writable = fleet.writable;
-  if (fleet.status.rules_version === inForce) return;
+  if (applying || fleet.status.rules_version === inForce) return;
   inForce = fleet.status.rules_version;
   await attempt(async () => {
     showHistory(await get('rules/history'));
@@ -63,30 +70,31 @@ async function review() {
   const text = source.value;
   const result = await call('POST', 'rules/diff?file=edited', text).then((response) => response.json(), (error) => error);
   if (text !== source.value) return;
-  if (result instanceof Error) return show($('review'), result.faults?.length ? result.faults.map(fault('bad')) : say('bad', result.message));
+  if (result instanceof Error) return show($('review'), result.faults?.length ? listFaults('bad', result.faults) : say('bad', result.message));
   reviewed = { version: result.version, text };
   apply.disabled = !writable || !result.changed;
   show($('review'),
     !writable && say('warn', 'This token is read-only, so it cannot apply the change.'),
     result.version !== base.version && say('warn', `The rules became version ${result.version} while you edited. The changes below are against that version, so they may undo it.`),
-    (result.warnings ?? []).map(fault('warn')),
-    result.changed ? describeChange(result) : html('p.empty', 'This is the file that is in force.'));
+    result.changed ? describeChange(result) : html('p.empty', 'This is the file that is in force.'),
+    result.warnings && listFaults('warn', result.warnings));
 }
 
-const fault = (tone) => ({ line, message }) => say(tone, html('button.link', { type: 'button', 'data-line': line }, `Line ${line}`), `: ${message}`);
+const listFaults = (tone, faults) => html(`ul.notice.${tone}`, faults.map(({ line, message }) =>
+  html('li', html('button.link', { type: 'button', 'data-line': line }, `Line ${line}`), `: ${message}`)));
 
 async function applyReviewed() {
   const { version, text } = reviewed;
-  apply.disabled = true;
+  applying = source.readOnly = apply.disabled = true;
   try {
     const response = await call('PUT', `rules?${new URLSearchParams({ file: 'edited', note: note.value })}`, text, { 'If-Match': `"${version}"` });
     begin((await response.json()).version);
-    base.text = text;
     show($('review'), say('good', `Version ${base.version} is in force.`));
   } catch (error) {
     await review();
     $('review').prepend(say('bad', error.message));
   }
+  applying = source.readOnly = false;
 }
 
 function showHistory({ revisions }) {

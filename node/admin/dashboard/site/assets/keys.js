@@ -13,6 +13,7 @@ export function offerRules(rules) {
 
 export function lookUp(ruleName, label) {
   [rule.value, key.value, plan.value] = [ruleName, label, ''];
+  addEventListener('hashchange', () => form.querySelector('button').focus(), { once: true });
   location.hash = 'keys';
   form.requestSubmit();
 }

@@ -102,7 +102,7 @@ $('sign-in').addEventListener('submit', (event) => {
   event.target.reset();
 });
 $('sign-out').addEventListener('click', () => {
-  session.end();
+  askForToken();
   location.reload();
 });
 addEventListener('hashchange', route);

@@ -48,9 +48,9 @@ function showCharts(rule) {
   const shadowed = [...byRegion.values()].some((traffic) => traffic.shadowed.some(Boolean));
   show($('traffic-terms'), summary && `${summary.terms}, by ${summary.key}`);
   show(charts,
-    panel('admitted', 'Admitted', { height: 150, limit: oneClient ? summary?.per_second : undefined }),
+    panel('admitted', 'Admitted', { height: 168, limit: oneClient ? summary?.per_second : undefined }),
     shadowed && panel('shadowed', 'Would be refused', { height: 72 }),
-    panel('refused', 'Refused', { height: 72, times: true }));
+    panel('refused', 'Refused', { height: 76, times: true }));
 }
 
 function legend(name, layers) {
