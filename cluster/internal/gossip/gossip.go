@@ -95,7 +95,7 @@ func (l *List) settings() *memberlist.Config {
 	c.TCPTimeout = 4 * time.Second
 	c.ProbeTimeout = 600 * time.Millisecond
 	c.GossipInterval = 100 * time.Millisecond
-	c.SuspicionMult, c.SuspicionMaxTimeoutMult, c.AwarenessMaxMultiplier = 3, 3, 3
+	c.SuspicionMult, c.SuspicionMaxTimeoutMult, c.AwarenessMaxMultiplier = 3, 2, 2
 	c.DeadNodeReclaimTime = time.Nanosecond // a node may come back at another address
 	return c
 }
@@ -154,9 +154,9 @@ func (d delegate) NodeMeta(int) []byte {
 }
 
 func (d delegate) NotifyMsg(payload []byte)        { d.list.config.OnPacket(payload) }
-func (d delegate) NotifyJoin(n *memberlist.Node)   { d.list.record(memberOf(n), true) }
-func (d delegate) NotifyUpdate(n *memberlist.Node) { d.list.record(memberOf(n), true) }
-func (d delegate) NotifyLeave(n *memberlist.Node)  { d.list.record(memberOf(n), false) }
+func (d delegate) NotifyJoin(n *memberlist.Node)   { d.list.noteAlive(memberOf(n)) }
+func (d delegate) NotifyUpdate(n *memberlist.Node) { d.list.noteAlive(memberOf(n)) }
+func (d delegate) NotifyLeave(n *memberlist.Node)  { d.list.noteGone(memberOf(n)) }
 
 func (d delegate) NotifyAlive(n *memberlist.Node) error {
 	if d.list.config.Self().Foreign(memberOf(n).Lineage) {

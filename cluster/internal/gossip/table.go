@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/netip"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,10 @@ const (
 	keepLeft = 10 * time.Minute
 	maxGone  = 256
 )
+
+// timeToObject is how long a node has to refute its death. When a partition ends, each side passes
+// on its obituaries of the other, and memberlist believes them at once.
+const timeToObject = time.Second
 
 // A Contact is a node and where it was last seen.
 type Contact struct {
@@ -48,10 +53,13 @@ func (m Member) forgotten(now time.Time) bool {
 type Table struct {
 	members atomic.Pointer[[]Member] // sorted by name, and never changed
 	changed chan struct{}
+
+	mu    sync.Mutex // held to change the members
+	dying map[string]*time.Timer
 }
 
 func newTable() *Table {
-	t := &Table{changed: make(chan struct{}, 1)}
+	t := &Table{changed: make(chan struct{}, 1), dying: map[string]*time.Timer{}}
 	t.members.Store(new([]Member))
 	return t
 }
@@ -81,7 +89,32 @@ func (t *Table) Find(name string) (Member, bool) {
 
 func byName(m Member, name string) int { return cmp.Compare(m.Name, name) }
 
-// record is called under memberlist's lock, so never twice at once.
+func (t *Table) noteAlive(m Member) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.dying, m.Name)
+	t.record(m, true)
+}
+
+func (t *Table) noteGone(m Member) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if m.Leaving {
+		t.record(m, false)
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(timeToObject, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.dying[m.Name] == timer {
+			delete(t.dying, m.Name)
+			t.record(m, false)
+		}
+	})
+	t.dying[m.Name] = timer
+}
+
 func (t *Table) record(m Member, alive bool) {
 	m.Alive, m.Since = alive, time.Now()
 	members := t.Members()
