@@ -2,16 +2,14 @@ package crdt
 
 import "math"
 
-// WholeShare is all the rights to a strict counter.
-const WholeShare = 1 << 52
-
 // MaxLosses bounds the losses in a message.
 const MaxLosses = 256
 
 // Escrow is the part of a message that concerns the rights to strict counters.
 type Escrow struct {
-	Share  int64 // parts of [WholeShare]
-	Urgent bool  // requests are waiting for it
+	Wanted  int64 // units of a counter's rights, each worth one request of its first tier
+	Needed  int64 // those of them that requests are waiting for
+	Granted int64
 
 	Members uint64 // a hash of the origins among which the sender would divide the rights
 	Veteran bool   // the sender has held rights before
@@ -29,14 +27,15 @@ type Mark struct {
 // A Loss is an origin that vanished with its rights, which count as spent at an instant.
 type Loss struct {
 	Origin     Origin
-	Rank, Of   int // among the members that held rights
+	Rank, Of   int // among the members that held rights; Rank is Of where it is in doubt
 	Neighbours int // the members in its region, itself included
 	At         int64
 }
 
 func (e *Encoder) escrow(x Escrow) {
-	e.w.int(x.Share)
-	e.w.bool(x.Urgent)
+	e.w.int(x.Wanted)
+	e.w.int(x.Needed)
+	e.w.int(x.Granted)
 	e.w.uint(x.Members)
 	e.w.bool(x.Veteran)
 	e.w.bool(x.Leaving)
@@ -57,7 +56,10 @@ func (e *Encoder) escrow(x Escrow) {
 
 func (d *Decoder) escrow() Escrow {
 	r := &d.r
-	x := Escrow{Share: r.int(0, WholeShare), Urgent: r.bool(), Members: r.uint(), Veteran: r.bool(), Leaving: r.bool()}
+	x := Escrow{
+		Wanted: r.int(0, MaxSpend), Needed: r.int(0, MaxSpend), Granted: r.int(0, MaxSpend),
+		Members: r.uint(), Veteran: r.bool(), Leaving: r.bool(),
+	}
 	for range r.array(0, math.MaxUint8) {
 		x.Marks = append(x.Marks, Mark{Stream: uint8(r.int(0, math.MaxUint8)), Seq: r.uint()})
 	}

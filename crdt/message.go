@@ -30,8 +30,8 @@ const (
 	Pull                // asks for a Page from Cursor on, of the counters that changed after Since
 	Page                // Echo is the Pull's time; Cursor is where to go on, or 0 at the end
 	Muster              // the sender's stand on Round; see [Escrow]
-	Ask                 // asks for a Share of the one record's counter; Echo names the request
-	Grant               // transfer Seq of a Share, in answer to Echo; with Seq 0, a refusal
+	Ask                 // asks for units of the one record's counter; Echo names the request
+	Grant               // transfer Seq of units, in answer to Echo; with Seq 0, a refusal
 	Receipt             // transfer Seq has arrived
 	kinds
 )

@@ -23,7 +23,7 @@ var (
 			Kind: crdt.Muster, From: "us-1", Origin: us, Sent: 1798761600e9, Stream: 3, Seq: 9, Seqs: []uint64{4, 5},
 			Echo: 1798761599e9, Since: -1, Cursor: 1 << 40, Own: true, Synced: true, Round: 6,
 			Escrow: crdt.Escrow{
-				Share: 1 << 50, Urgent: true, Members: 77, Veteran: true, Marks: []crdt.Mark{{Stream: 1, Seq: 2}},
+				Wanted: 1 << 50, Needed: 3, Granted: 2, Members: 77, Veteran: true, Marks: []crdt.Mark{{Stream: 1, Seq: 2}},
 				Losses: []crdt.Loss{{Origin: eu, Rank: 1, Of: 3, Neighbours: 2, At: 1798761500e9}},
 			},
 		},

@@ -17,6 +17,8 @@ type Terms struct {
 	Period    int64 // nanoseconds
 	Phase     int64 // an instant at which a window begins
 	Tiers     []Tier
+
+	StrictSince int64 // rights that were lost before this instant were not this counter's
 }
 
 // A Tier is the limit in the regions that Region covers. The first tier holds where no other does.
@@ -38,6 +40,7 @@ func (t Terms) Encode() string {
 	w.bool(t.Consumer)
 	w.int(t.Period)
 	w.int(t.Phase)
+	w.int(t.StrictSince)
 	w.array(len(t.Tiers))
 	for _, tier := range t.Tiers {
 		w.string(tier.Region)
@@ -61,6 +64,8 @@ func DecodeTerms(encoded string) (Terms, error) {
 		Consumer:  r.bool(),
 		Period:    r.int(1, maxSpan),
 		Phase:     r.int(-maxSpan, maxTime),
+
+		StrictSince: r.int(0, maxTime),
 	}
 	for range r.array(1, MaxTiers) {
 		t.Tiers = append(t.Tiers, Tier{

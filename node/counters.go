@@ -51,6 +51,7 @@ func (f *counterFile) load() error {
 			text += "; it is kept as " + countersName + ".damaged"
 		}
 		f.node.warnings.set(countersLost, text)
+		f.node.limiter.CountsLost(f.node.now())
 	}
 	return nil
 }

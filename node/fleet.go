@@ -51,7 +51,7 @@ func (n *Node) setPeers(peers []cluster.Peer) {
 }
 
 func (n *Node) setRoster(roster store.Roster) {
-	n.limiter.SetRoster(n.now(), roster.Version, asPeers(roster.Members))
+	n.limiter.SetRoster(n.now(), asPeers(roster.Members))
 }
 
 func asPeers[Member cluster.Peer | store.Member](members []Member) []limiter.Peer {

@@ -74,6 +74,9 @@ func New(cfg Config) (*Node, error) {
 		n.stop()
 		return nil, errors.Join(err, n.cluster.Close())
 	}
+	if n.counters != nil {
+		_ = n.counters.save() // from here on a crash shows in the file; saveCounters reports a failure
+	}
 	_ = n.adopt(n.life, initial) // a store that cannot be written is a warning, not a reason to stay down
 	close(n.started)
 

@@ -36,9 +36,7 @@ func (l *Limiter) SetUsed(now int64, ch *Charge, used int64) {
 			c.spend(l.origin, min(used, crdt.MaxSpend), forced, f)
 		}
 		c.forced, c.unsent = true, math.MaxUint8 // an operator is waiting
-		if c.escrow != nil {
-			l.reconcile(s, c, now)
-		}
+		l.reconcile(s, c, now)
 	})
 	l.pardon(now, ch.id())
 }
@@ -62,7 +60,7 @@ func (l *Limiter) adjust(now int64, ch *Charge, change func(*shard, *counter, *f
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := l.openOwn(s, ch, t, now, f)
-	l.rights(s, c, now, f)
+	l.rights(s, c, now)
 	change(s, c, f)
 	ch.Outcome, ch.Wait = Admitted, 0
 	ch.describe(c)

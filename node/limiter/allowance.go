@@ -19,6 +19,9 @@ type Holder struct {
 	Limit    *rules.Limit // the consumer's own
 	Anchor   int64        // when the consumer's months begin, in Unix nanoseconds; 0 for the calendar's
 	Consumer bool         // its counts are the last to be evicted
+
+	// StrictSince is when the rule became strict, if that is known. Earlier crashes take nothing from it.
+	StrictSince int64
 }
 
 // An Allowance is a rule as it applies to one kind of holder on this node. It holds no counts.
@@ -57,6 +60,9 @@ func (l *Limiter) Allowance(rule *rules.Rule, h Holder) *Allowance {
 		Split:     p.Split && !p.Strict,
 		Consumer:  h.Consumer,
 		Period:    int64(p.Limit.Period),
+	}
+	if wire.Strict {
+		wire.StrictSince = max(h.StrictSince, 0)
 	}
 	if p.Algorithm == rules.Concurrency {
 		wire.Period = gaugeLease

@@ -207,9 +207,6 @@ func (c *counter) adopt(t *terms) {
 		return
 	}
 	c.crowd, c.parted = nil, nil
-	if !t.Strict {
-		c.escrow = nil
-	}
 	var before, after float64
 	for _, cell := range c.cells {
 		before += float64(cell.Spent) * old.weight(cell.Origin.Region)

@@ -129,10 +129,14 @@ func (l *Limiter) charge(s *shard, now int64, ch *Charge, asked float64, do step
 	}
 
 	c := l.openOwn(s, ch, t, now, f)
-	rights := l.rights(s, c, now, f)
+	if t.Strict && c.id != ch.id() { // a counter that is shared for want of room would forget the key
+		ch.Outcome, ch.Wait, ch.Remaining, ch.Reset = Unreachable, time.Second, 0, time.Second
+		return
+	}
+	rights := l.rights(s, c, now)
 	if do&judge != 0 {
 		l.judge(c, now, ch, asked, f)
-		if rights != nil && ch.Outcome.Passes() && ch.Cost > 0 {
+		if t.Strict && ch.Cost > 0 {
 			l.judgeStrictly(s, c, now, ch, asked)
 		}
 	}
@@ -143,7 +147,7 @@ func (l *Limiter) charge(s *shard, now int64, ch *Charge, asked float64, do step
 	if ch.Outcome != Banned {
 		ch.describe(c)
 	}
-	if spends || c.crowd != nil || rights != nil && rights.wanted > 0 {
+	if spends || c.crowd != nil || rights != nil && ch.Cost > 0 {
 		l.publish(s, c, now, ch.cost(), f)
 	}
 	if do&judge != 0 && ch.Outcome == Refused && ch.Allowance.ban != nil && ch.Cost > 0 {

@@ -1,9 +1,8 @@
 package limiter
 
 import (
-	"math/bits"
-	"sync"
-	"sync/atomic"
+	"math"
+	"slices"
 
 	"github.com/tidegate/tidegate/crdt"
 	"github.com/tidegate/tidegate/rules"
@@ -21,8 +20,22 @@ type member struct {
 	origin crdt.Origin
 }
 
-// home is a member's first share of a counter.
-func (d *division) home(c *counter, self crdt.Origin) int64 {
+func hasOrigin(members []member, origin uint64) bool {
+	return slices.ContainsFunc(members, func(m member) bool { return m.origin.ID == origin })
+}
+
+// A seat is a holder's place at the table where a key's units are dealt, one to each in turn.
+//
+// More units only add to each hand, so holders that disagree about the limit for a moment still
+// hold no more than the higher one between them.
+type seat struct{ turn, of int }
+
+// seatAt turns the table for each key, so that the units left over do not always go to the same holders.
+func seatAt(id uint64, rank, of int) seat {
+	return seat{(int(id%uint64(of)) + rank) % of, of}
+}
+
+func (d *division) seat(c *counter, self crdt.Origin) seat {
 	rank, of := 0, 0
 	for _, m := range d.members {
 		if m.origin == self {
@@ -32,80 +45,43 @@ func (d *division) home(c *counter, self crdt.Origin) int64 {
 			of++
 		}
 	}
-	return shareOf(c.id, c.terms.units(), rank, of)
+	return seatAt(c.id, rank, max(of, 1))
+}
+
+// dealt is how many of the first so many units come to this seat.
+func (s seat) dealt(units float64) float64 {
+	rounds := math.Floor(units / float64(s.of))
+	return rounds + min(max(units-rounds*float64(s.of)-float64(s.turn), 0), 1)
 }
 
 // units is how many requests fit at once, by a count that every region agrees on.
-func (t *terms) units() int64 {
+func (t *terms) units() float64 {
 	switch tier := t.Tiers[0]; t.kind() {
 	case rules.TokenBucket:
-		return max(tier.Burst, 1)
+		return float64(max(tier.Burst, 1))
 	case rules.LeakyBucket:
-		return tier.Burst + 1
+		return float64(tier.Burst + 1)
 	default:
-		return tier.Limit
+		return float64(tier.Limit)
 	}
 }
 
-// shareOf deals whole units out to members. Those that are left over go to different ones for each key.
-func shareOf(id uint64, units int64, rank, of int) int64 {
-	mine := units / int64(of)
-	if int64((id%uint64(of)+uint64(rank))%uint64(of)) < units%int64(of) {
-		mine++
+// unit is the size of a unit in this region's requests: 1, but for an override.
+func (t *terms) unit() float64 { return t.capacity / t.units() }
+
+// unitsFor is how many whole units it takes to hold an amount.
+func (t *terms) unitsFor(amount float64) int64 {
+	return int64(math.Ceil(min(max(amount-t.epsilon/4, 0), t.capacity) / t.unit()))
+}
+
+// deal cuts a view of the fleet's use down to the part that falls on a seat's units.
+func (s seat) deal(v *view, t *terms) {
+	part := func(amount float64) float64 { return s.dealt(amount/t.unit()) * t.unit() }
+	// Newest first, so that what remains as hits expire is always the part of what remains.
+	newer := 0.0
+	for i, h := range slices.Backward(v.log.all()) {
+		v.log.all()[i].amount = part(newer+h.amount) - part(newer)
+		newer += h.amount
 	}
-	hi, lo := bits.Mul64(uint64(mine), crdt.WholeShare)
-	share, _ := bits.Div64(hi, lo, uint64(units))
-	return int64(share)
-}
-
-// lostShare is the most of a counter that a vanished member held from the start, as a fraction.
-func lostShare(loss crdt.Loss, c *counter, here string) float64 {
-	switch units := c.terms.units(); {
-	case c.terms.scope() == rules.ScopeGlobal:
-		return float64(shareOf(c.id, units, loss.Rank, loss.Of)) / crdt.WholeShare
-	case c.terms.reaches(here, loss.Origin.Region):
-		return float64((units-1)/int64(loss.Neighbours)+1) / float64(units)
-	}
-	return 0
-}
-
-// A tenure is whether this node may spend its rights now. Decisions read it with their shard locked,
-// so once the division is cleared and each shard has been locked, none is spending any more.
-type tenure struct {
-	division atomic.Pointer[division] // nil between rounds
-	until    atomic.Int64             // the end of the lease on it, or of patience for the next
-
-	mu      sync.Mutex
-	waiters []waiter // for the next division
-}
-
-// permits says whether rights from a round may be spent, and if not, whether to wait.
-func (t *tenure) permits(now int64, round uint64) Outcome {
-	d := t.division.Load()
-	switch {
-	case now >= t.until.Load():
-		return Unreachable
-	case d == nil || d.round != round:
-		return Pending
-	}
-	return Admitted
-}
-
-// await holds on to wake if there is no division, and reports whether it did.
-func (t *tenure) await(wake func()) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.division.Load() != nil {
-		return false
-	}
-	t.waiters = append(t.waiters, waiter{wake: wake})
-	return true
-}
-
-func (t *tenure) wakeAll() {
-	t.mu.Lock()
-	woken := t.waiters
-	t.waiters = nil
-	t.mu.Unlock()
-	wake(woken)
+	v.level, v.previous, v.debt = part(v.level), part(v.previous), part(v.debt)
 }

@@ -15,7 +15,7 @@ func (g *gossip) sweep(now int64, s *shard, out Sender) {
 	self := g.l.origin.ID
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.debt = 0
+	s.debt, s.strict = 0, 0
 	for place := s.entries.len - 1; place >= 0; place-- {
 		c := s.peek(place, now, self)
 		c.dropStaleCells(self)
@@ -23,6 +23,8 @@ func (g *gossip) sweep(now int64, s *shard, out Sender) {
 		settled := c.escrow == nil || g.settle(now, s, c, out)
 		if settled && len(c.cells) == 0 && c.crowd == nil && c.used() <= c.terms.epsilon {
 			s.remove(place)
+		} else if c.escrow != nil {
+			s.strict++
 		}
 	}
 }

@@ -53,7 +53,7 @@ func (a *alarm) ring() (set shardSet) {
 
 // publish saves a counter that has changed here, and sees that the peers hear in time.
 func (l *Limiter) publish(s *shard, c *counter, now, cost int64, f *fleet) {
-	if f.peers == 0 || c.terms.scope() == rules.ScopeNode {
+	if f.peers == 0 && !c.asks() || c.terms.scope() == rules.ScopeNode {
 		c.markSent() // a peer that comes later pulls it
 	} else if delay, pressing := c.urgency(float64(max(cost, 1)), f); pressing {
 		if c.flags&queuedPromptly == 0 {
@@ -78,7 +78,7 @@ func (s *shard) queueLazily(c *counter) {
 
 // urgency says how soon the unsent spend matters, supposing that every node has as much.
 func (c *counter) urgency(cost float64, f *fleet) (delay int64, pressing bool) {
-	if c.escrow != nil && c.escrow.wanted > 0 {
+	if c.asks() {
 		return 0, true
 	}
 	if c.unsent == 0 {

@@ -53,10 +53,12 @@ type gossip struct {
 	relayed []byte
 }
 
-func (g *gossip) init(l *Limiter, now int64) {
+func (g *gossip) init(l *Limiter, now int64, alone bool) {
 	g.l, g.nextTick, g.byName = l, now, map[string]*peer{}
 	g.stream(everyone)
 	l.tenure.until.Store(now + patience)
+	g.muster.alone = alone
+	g.holdAllIfAlone()
 }
 
 // Tick sends what is due and expires what is old. It returns when it is to be called next, unless
@@ -107,7 +109,7 @@ func (g *gossip) maintain(now int64, out Sender) {
 }
 
 func (g *gossip) header(kind crdt.Kind, now int64) crdt.Header {
-	return crdt.Header{Kind: kind, From: g.l.name, Origin: g.l.origin, Sent: now, Synced: g.repair.synced, Round: g.muster.round}
+	return crdt.Header{Kind: kind, From: g.l.name, Origin: g.l.origin, Sent: now, Synced: g.repair.synced, Round: g.muster.claimed()}
 }
 
 // tell sends a peer a message with no records.

@@ -76,7 +76,7 @@ func (n *node) boot(maxKeys int) {
 		peers = append(peers, other.Peer)
 	}
 	n.SetPeers(n.now(), peers)
-	n.SetRoster(n.now(), 1, peers)
+	n.SetRoster(n.now(), peers)
 }
 
 func (n *node) now() int64 { return n.net.now + n.skew }

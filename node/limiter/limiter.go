@@ -52,13 +52,13 @@ type Limiter struct {
 	exporter struct {
 		sync.Mutex
 		crdt.Encoder
+		round uint64 // of the latest testament
 	}
 }
 
 // fleet is what a decision needs to know of the other nodes.
 type fleet struct {
 	peers int
-	alone bool // and never was otherwise, so a strict rule needs no rights
 
 	// inflation is members divided by reachable members: 1, unless there is a partition.
 	inflation float64
@@ -72,12 +72,12 @@ func New(cfg Config, now int64) *Limiter {
 		terms:  termsCache{region: cfg.Region},
 	}
 	l.alarm.wake = cfg.Wake
-	l.fleet.Store(&fleet{inflation: 1, alone: !cfg.Clustered})
+	l.fleet.Store(&fleet{inflation: 1})
 	perShard := (cmp.Or(cfg.MaxKeys, DefaultMaxKeys) + shardCount - 1) / shardCount
 	for i := range l.shards {
 		l.shards[i].maxKeys = perShard
 	}
-	l.gossip.init(l, now)
+	l.gossip.init(l, now, !cfg.Clustered)
 	return l
 }
 

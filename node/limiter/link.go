@@ -125,7 +125,7 @@ func (l *Limiter) Drained() bool {
 			return false
 		}
 	}
-	return true
+	return g.muster.left
 }
 
 func (s *shard) hasUnsentSpend() bool {

@@ -28,15 +28,17 @@ func (l *Limiter) merge(now int64, records []crdt.Record, from source) error {
 		s := l.shardOf(r.ID)
 		s.mu.Lock()
 		if c, ok := s.open(r.ID, t, now, l.origin.ID); ok {
-			rights := l.rights(s, c, now, f)
+			adjusted := l.rights(s, c, now) != nil && r.Forced && c.isRefundedBy(r.Cells)
 			l.mergeRecord(c, now, r, t, from, f)
-			if rights != nil && r.Forced {
+			if adjusted {
 				l.reconcile(s, c, now)
 			}
 			if c.crowd != nil {
 				s.queueLazily(c) // a flush is what ends a crowd
 			}
 			s.save(c)
+		} else if t.Strict {
+			s.missed.add(now, t)
 		}
 		s.mu.Unlock()
 	}
@@ -72,6 +74,9 @@ func (l *Limiter) mergeRecord(c *counter, now int64, r crdt.Record, t *terms, fr
 			if why == belated || amount > theirs+c.terms.rate*float64(horizon) {
 				amount = take(&leftOver, amount)
 				why = belated
+				if t.Strict {
+					c.advance(min(from.sent, now), l.origin.ID) // what is left has drained until then
+				}
 			}
 		}
 		if amount != 0 {

@@ -85,13 +85,16 @@ func (l *Limiter) addWhole(e *crdt.Encoder, now int64, s *shard, c *counter, whi
 // Export gives the counters of long periods in pages, for [Limiter.Import] after a restart: all of
 // them, or only those that have changed since the last export. A page is valid during the call.
 func (l *Limiter) Export(now int64, onlyChanged bool, page func([]byte) error) error {
+	will := l.gossip.testament()
 	which := selection{
 		shard: func(s *shard) bool {
 			changed := s.unsaved
 			s.unsaved = false
-			return changed || !onlyChanged
+			return changed || !onlyChanged || will.final
 		},
-		counter: func(c *counter) bool { return c.flags&unsaved != 0 || !onlyChanged && c.terms.durable() },
+		counter: func(c *counter) bool {
+			return c.flags&unsaved != 0 || !onlyChanged && c.terms.durable() || will.final && c.terms.Strict
+		},
 		taken: func(s *shard, c *counter) {
 			c.flags &^= unsaved
 			s.save(c)
@@ -109,7 +112,7 @@ func (l *Limiter) Export(now int64, onlyChanged bool, page func([]byte) error) e
 			}
 		}
 		if at == 0 {
-			return nil
+			return l.exportTestament(h, will, onlyChanged, page)
 		}
 	}
 }
@@ -122,6 +125,9 @@ func (l *Limiter) Import(now int64, page []byte) error {
 	m, err := g.decoder.Decode(page)
 	if err != nil {
 		return fmt.Errorf("stored counts: %w", err)
+	}
+	if m.Kind == crdt.Muster {
+		g.inherit(now, m.Escrow)
 	}
 	return l.merge(now, m.Records, source{origin: m.Origin, sent: m.Sent, whole: true})
 }

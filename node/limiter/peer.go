@@ -75,7 +75,7 @@ func (l *Limiter) SetPeers(now int64, peers []Peer) {
 
 // SetRoster gives the fleet's membership as it is committed, this node included. Unlike the peers,
 // it keeps the nodes on the far side of a partition.
-func (l *Limiter) SetRoster(now int64, _ uint64, members []Peer) {
+func (l *Limiter) SetRoster(now int64, members []Peer) {
 	g := &l.gossip
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -167,7 +167,6 @@ func (g *gossip) countFleet() {
 		}
 	}
 	f := fleet{peers: len(g.peers), inflation: float64(reachable+absent) / float64(reachable)}
-	f.alone = g.l.fleet.Load().alone && reachable+absent == 1
 	if f != *g.l.fleet.Load() {
 		g.l.fleet.Store(new(f))
 	}

@@ -37,6 +37,9 @@ type shard struct {
 	hasLazy      atomic.Bool
 	unsaved      bool // some counter has changed since the last export
 
+	strict                int       // how many counters are, at most
+	missed, missedEarlier blindSpot // so far, and before the division
+
 	maxKeys   int
 	hand      int // where the search for a counter to evict goes on
 	evictions uint64
@@ -57,7 +60,7 @@ func (s *shard) open(id uint64, t *terms, now int64, self uint64) (*counter, boo
 	if c, ok := s.find(id); ok {
 		return c, true
 	}
-	if s.entries.len >= s.maxKeys && !s.evict(now, self, t.Consumer) {
+	if t.Strict && s.strict*strictPart >= s.maxKeys || s.entries.len >= s.maxKeys && !s.evict(now, self, t.Consumer) {
 		s.overflows++
 		return nil, false
 	}
@@ -120,6 +123,9 @@ func (s *shard) save(c *counter) {
 	}
 	if s.opened == nil {
 		s.opened = s.entries.add(c.id)
+		if c.escrow != nil {
+			s.strict++
+		}
 	}
 	e, held := s.opened, s.opened.shape
 	if !c.small() {

@@ -11,8 +11,7 @@ import (
 type ask struct {
 	id       uint64
 	terms    *terms
-	share    int64
-	urgent   bool
+	units    crdt.Escrow
 	at       int64
 	sent     bool
 	deadline int64
@@ -20,54 +19,16 @@ type ask struct {
 	unasked  bool     // some holder was silent
 }
 
-// A ledger makes the transfers between this node and a peer happen exactly once within a round.
-type ledger struct {
-	round       uint64
-	sent        uint64
-	unconfirmed []transfer
-	received    uint64   // all up to this
-	ahead       []uint64 // and these
-}
-
-type transfer struct {
-	seq    uint64
-	packet []byte
-	sentAt int64
-}
-
-func (k *ledger) in(round uint64) *ledger {
-	if k.round != round {
-		*k = ledger{round: round}
-	}
-	return k
-}
-
-func (k *ledger) seen(seq uint64) bool { return seq <= k.received || slices.Contains(k.ahead, seq) }
-
-func (k *ledger) receive(seq uint64) {
-	k.ahead = append(k.ahead, seq)
-	for i := slices.Index(k.ahead, k.received+1); i >= 0; i = slices.Index(k.ahead, k.received+1) {
-		k.ahead = slices.Delete(k.ahead, i, i+1)
-		k.received++
-	}
-}
-
-func (k *ledger) receipt(h *crdt.Header) {
-	if i := slices.IndexFunc(k.unconfirmed, func(t transfer) bool { return t.seq == h.Seq }); i >= 0 && h.Round == k.round {
-		k.unconfirmed = slices.Delete(k.unconfirmed, i, i+1)
-	}
-}
-
 // takeAsk turns what a counter wants into an ask, to be sent once its shard is unlocked.
 func (g *gossip) takeAsk(now int64, c *counter) {
 	e := c.escrow
 	if e.wanted > 0 {
 		e.askedAt = max(now, e.askedAt+1) // it names the ask
-		g.asks = append(g.asks, ask{id: c.id, terms: c.terms, share: e.wanted, urgent: e.urgent, at: e.askedAt})
-		if e.urgent {
-			e.asking++
+		g.asks = append(g.asks, ask{id: c.id, terms: c.terms, units: crdt.Escrow{Wanted: e.wanted, Needed: e.needed}, at: e.askedAt})
+		if e.needed > 0 {
+			e.urgentAt = e.askedAt
 		}
-		e.wanted, e.urgent = 0, false
+		e.wanted, e.needed = 0, 0
 	}
 }
 
@@ -76,7 +37,7 @@ func (g *gossip) sendAsks(now int64, out Sender) {
 		a := &g.asks[i]
 		a.sent, a.deadline = true, now
 		h := g.header(crdt.Ask, now)
-		h.Echo, h.Escrow = a.at, crdt.Escrow{Share: a.share, Urgent: a.urgent}
+		h.Echo, h.Escrow = a.at, a.units
 		g.encoder.Begin(h)
 		g.encoder.Add(crdt.Record{ID: a.id, Terms: a.terms.encoded})
 		for _, m := range g.muster.proposed {
@@ -99,22 +60,22 @@ func (g *gossip) takeTransfer(now int64, p *peer, m *crdt.Message, out Sender) e
 		return errors.New("a transfer of rights must name one counter")
 	}
 	t, err := g.l.terms.get(m.Records[0].Terms)
-	if d := g.l.tenure.division.Load(); err != nil || d == nil || d.round != m.Round || !t.Strict || !g.muster.includes(p) {
+	if d := g.l.tenure.division.Load(); err != nil || d == nil || d.round != m.Round || !g.muster.includes(p) {
 		return err
 	}
 	id, k := m.Records[0].ID, p.ledger.in(m.Round)
 	s := g.l.shardOf(id)
 	var woken []waiter
 	s.mu.Lock()
-	if c, ok := s.open(id, t, now, g.l.origin.ID); ok && c.terms.Strict {
+	if c, ok := s.open(id, t, now, g.l.origin.ID); ok {
 		c.advance(now, g.l.origin.ID)
-		if c.terms != t {
+		if c.terms != t && (m.Kind == crdt.Ask || c.escrow == nil) {
 			c.adopt(t)
 		}
-		g.l.rights(s, c, now, g.l.fleet.Load())
-		switch {
+		switch e := g.l.rights(s, c, now); {
+		case e == nil:
 		case m.Kind == crdt.Ask:
-			g.grant(now, p, c, min(m.Escrow.Share, c.spare(now, s, m.Escrow.Urgent)), m.Echo, out)
+			g.grant(now, p, c, e.spare(now, s, c.terms, m.Escrow), m.Echo, out)
 		case m.Seq != 0 && !k.seen(m.Seq):
 			k.receive(m.Seq)
 			woken = g.l.accept(now, s, c, p.origin, m)
@@ -135,69 +96,39 @@ func (g *gossip) takeTransfer(now int64, p *peer, m *crdt.Message, out Sender) e
 	return nil
 }
 
-// spare is the share that this node can do without. It keeps what it is likely to need, unless the
-// asker's requests are waiting and its own are not being refused.
-func (c *counter) spare(now int64, s *shard, urgent bool) int64 {
-	e := c.escrow
-	if e.promised > 0 {
-		return 0
-	}
-	spare := e.free(s, c.terms)
-	if !urgent || now < e.quietUntil {
-		spare = min(spare, e.share-e.need(now, s, c.terms))
-	}
-	return max(spare, 0)
-}
-
-// grant gives a peer a share, which may be none, and goes on sending it until it is confirmed.
-func (g *gossip) grant(now int64, p *peer, c *counter, share, echo int64, out Sender) {
+// grant gives a peer units, which may be none, and goes on sending them until they are confirmed.
+func (g *gossip) grant(now int64, p *peer, c *counter, units, echo int64, out Sender) {
 	h := g.header(crdt.Grant, now)
-	h.Echo, h.Since, h.Escrow.Share = echo, c.escrow.spent.at, share
+	h.Echo, h.Since, h.Escrow.Granted = echo, c.escrow.spent.at, units
 	k := p.ledger.in(h.Round)
-	if share > 0 {
-		c.escrow.lend(p.origin, share)
+	if units > 0 {
+		c.escrow.lend(p.origin, units)
 		k.sent++
 		h.Seq = k.sent
 	}
 	g.encoder.Begin(h)
 	g.encoder.Add(crdt.Record{ID: c.id, Terms: c.terms.encoded})
-	if share > 0 {
+	if units > 0 {
 		k.unconfirmed = append(k.unconfirmed, transfer{h.Seq, slices.Clone(g.encoder.Bytes()), now})
 	}
 	g.send(p, g.encoder.Bytes(), out)
 }
 
-// accept adds a granted share, and returns the waiting requests that it makes room for.
-func (l *Limiter) accept(now int64, s *shard, c *counter, from uint64, m *crdt.Message) (woken []waiter) {
+// accept adds granted units, and returns the waiting requests that they make room for.
+func (l *Limiter) accept(now int64, s *shard, c *counter, from uint64, m *crdt.Message) []waiter {
 	e, t := c.escrow, c.terms
 	if t.isWindow() {
-		// The share is free in the giver's window. In an earlier one it may not be.
+		// The units are free in the giver's window. In an earlier one they may not be.
 		c.advance(t.windowStart(m.Since), l.origin.ID)
-		l.rights(s, c, now, l.fleet.Load())
+		l.rights(s, c, now)
 	}
-	e.lend(from, -m.Escrow.Share)
+	e.lend(from, -m.Escrow.Granted)
 	s.scale(c)
 	room := s.scaled.capacity - e.used(s) + t.epsilon
-	n := 0
-	for ; n < len(e.waiters) && e.waiters[n].cost <= room; n++ {
-		room -= e.waiters[n].cost
-	}
-	return e.release(n)
-}
-
-// release takes the first n waiters off the list.
-func (e *escrow) release(n int) (woken []waiter) {
-	woken, e.waiters = e.waiters[:n:n], e.waiters[n:]
-	for _, w := range woken {
-		take(&e.promised, w.cost)
-	}
-	return woken
-}
-
-func wake(woken []waiter) {
-	for _, w := range woken {
-		w.wake()
-	}
+	return e.release(now, func(w waiter) bool {
+		room -= w.cost
+		return room >= 0
+	})
 }
 
 func (g *gossip) answered(now int64, id uint64, at int64, by uint64) {
@@ -219,18 +150,14 @@ func (g *gossip) finishAsk(now int64, a *ask) {
 	s.mu.Lock()
 	if c, ok := s.find(a.id); ok && c.escrow != nil {
 		e := c.escrow
-		e.outOfReach = a.unasked || a.urgent && len(a.awaited) > 0
-		if a.urgent {
-			n := 0
-			for n < len(e.waiters) && e.waiters[n].since <= a.at {
-				n++
+		e.outOfReach = a.unasked || len(a.awaited) > 0 && a.units.Needed > 0
+		if a.units.Needed > 0 {
+			if woken = e.release(now, func(w waiter) bool { return w.ask <= a.at }); len(woken) > 0 {
+				e.quietUntil = now + a.terms.pace()
 			}
-			if woken = e.release(n); n > 0 {
-				e.quietUntil = now + quietTime
-			}
-			if e.asking = max(e.asking-1, 0); e.asking == 0 && !e.urgent {
-				e.promised = 0
-			}
+		}
+		if a.at == e.urgentAt {
+			e.urgentAt, e.covered = 0, 0
 		}
 	}
 	s.mu.Unlock()
@@ -258,27 +185,17 @@ func (g *gossip) chaseTransfers(now int64, out Sender) {
 
 // settle gives back what an idle counter has borrowed, and reports whether its escrow is as new.
 func (g *gossip) settle(now int64, s *shard, c *counter, out Sender) bool {
-	e := g.l.rights(s, c, now, g.l.fleet.Load())
-	if e == nil {
-		return true
+	e, t := g.l.rights(s, c, now), c.terms
+	if !g.l.tenure.isOpen() {
+		return e.round == 0 && e.idle(now, t)
 	}
-	if g.l.tenure.division.Load() == nil || now-e.offeredAt < horizon {
+	if !e.idle(now, t) {
 		return false
 	}
 	for _, b := range slices.Clone(e.balances) {
-		if p := g.peerOf(b.origin); b.lent < 0 && p != nil && !p.silent {
-			// Crumbs are not worth a packet each time that a bucket has drained a little.
-			if share := min(-b.lent, e.free(s, c.terms)); share == -b.lent || share >= partOf(1, c.terms) {
-				g.grant(now, p, c, share, 0, out)
-			}
+		if p, units := g.peerOf(b.origin), min(-b.lent, e.free(s, t)); units > 0 && p != nil && !p.silent {
+			g.grant(now, p, c, units, 0, out)
 		}
 	}
-	return len(e.balances) == 0 && len(e.waiters) == 0 && e.used(s) <= c.terms.epsilon
-}
-
-func (g *gossip) peerOf(origin uint64) *peer {
-	if i := slices.IndexFunc(g.peers, func(p *peer) bool { return p.origin == origin }); i >= 0 {
-		return g.peers[i]
-	}
-	return nil
+	return len(e.balances) == 0 && len(e.waiters) == 0 && (e.used(s) <= t.epsilon || e.held(t) == 0)
 }

@@ -7,7 +7,7 @@ func Alone(region string, maxKeys int, now int64) *limiter.Limiter {
 	self := limiter.Peer{Name: "alone", Region: region}
 	l := limiter.New(limiter.Config{Name: self.Name, Region: region, Boot: 1, MaxKeys: maxKeys, Wake: func() {}}, now)
 	l.SetPeers(now, nil)
-	l.SetRoster(now, 1, []limiter.Peer{self})
+	l.SetRoster(now, []limiter.Peer{self})
 	return l
 }
 

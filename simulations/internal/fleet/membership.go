@@ -62,7 +62,7 @@ func (n *Node) announcePeers() {
 }
 
 func (n *Node) announceRoster() {
-	n.Limiter.SetRoster(n.Now(), n.view.roster.version, slices.Clone(n.view.roster.members))
+	n.Limiter.SetRoster(n.Now(), slices.Clone(n.view.roster.members))
 }
 
 // SetOnRoster commits a node's entry to the roster, or its removal. Each node hears of it once it is

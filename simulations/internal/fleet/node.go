@@ -73,6 +73,9 @@ func (n *Node) Start() {
 	for _, page := range n.disk {
 		f.fail(n, n.Limiter.Import(n.Now(), page))
 	}
+	if n.disk == nil && n.view.member != nil {
+		n.Limiter.CountsLost(n.Now()) // it has run before
+	}
 	n.disk = nil
 	n.join()
 	n.tickBy(f.now)

@@ -1,0 +1,159 @@
+package limiter
+
+import (
+	"math"
+
+	"github.com/tidegate/tidegate/crdt"
+	"github.com/tidegate/tidegate/rules"
+)
+
+const (
+	// paceRequests is how many requests at the limit's rate it takes to judge a node's demand.
+	paceRequests = 32
+	maxPace      = 30 * second
+
+	// headroom is the demand that a node keeps rights for, as a multiple of what it has measured.
+	headroom = 1.1
+
+	// wakeTime is how long units are kept for the requests that were woken to spend them.
+	wakeTime = second / 50
+)
+
+// A want is a node's demand for a strict key, and what it is doing to meet it.
+type want struct {
+	demand    float64 // per nanosecond, as of offeredAt
+	offeredAt int64
+	cost      float64 // of the latest request
+
+	wanted  int64 // units to be asked for at the next flush
+	needed  int64 // those of them that requests wait for
+	askedAt int64
+
+	urgentAt int64   // the latest ask that requests wait for, while it is under way
+	covered  float64 // how much more may wait for that ask
+	waiters  []waiter
+
+	wokenAt    int64
+	quietUntil int64 // after a fruitless ask, requests are refused without waiting for another
+	outOfReach bool  // some holder did not answer the latest ask
+}
+
+type waiter struct {
+	cost float64
+	ask  int64 // the first that was made at or after this speaks for it
+	wake func()
+}
+
+// pace is the time over which demand is measured, and for which a fruitless ask is believed.
+func (t *terms) pace() int64 { return min(max(t.timeFor(paceRequests), second), maxPace) }
+
+func (w *want) offer(now int64, t *terms, cost float64) {
+	w.demand, w.offeredAt, w.cost = w.demandAt(now, t)+cost/float64(t.pace()), now, cost
+}
+
+func (w *want) demandAt(now int64, t *terms) float64 {
+	return w.demand * math.Exp(-float64(max(now-w.offeredAt, 0))/float64(t.pace()))
+}
+
+func (w *want) idle(now int64, t *terms) bool { return now-w.offeredAt > t.pace()+second }
+
+func (w *want) waiting() (cost float64) {
+	for _, w := range w.waiters {
+		cost += w.cost
+	}
+	return cost
+}
+
+// need is the units that would serve the recent demand.
+func (e *escrow) need(now int64, s *shard, t *terms) int64 {
+	if e.idle(now, t) {
+		return 0
+	}
+	if t.kind() == rules.Concurrency {
+		return t.unitsFor(e.used(s) + e.cost)
+	}
+	demand := headroom * e.demandAt(now, t)
+	steady := max(demand/t.rate*t.capacity, e.cost)
+	return t.unitsFor(min(steady, e.used(s)+e.cost+demand*float64(max(t.pace(), min(t.span, maxPace)))))
+}
+
+func (c *counter) asks() bool { return c.escrow != nil && c.escrow.wanted > 0 }
+
+// askAhead asks before the rights run out. One request says little about the next, so it takes a few.
+func (e *escrow) askAhead(now int64, s *shard, t *terms, fits bool) {
+	if now-e.askedAt < min(t.pace()/4, second) || fits && e.demand*float64(t.pace()) < 2*e.cost {
+		return
+	}
+	need := e.need(now, s, t)
+	if !fits {
+		need = max(need, t.unitsFor(e.used(s)+e.cost))
+	}
+	e.wanted = max(e.wanted, need-e.held(t))
+}
+
+// askUrgently asks for a request that is going to wait, unless an ask under way has room for it.
+// Each ask is for twice what is lacking, so that a flood makes few.
+func (e *escrow) askUrgently(now int64, s *shard, t *terms, cost float64) {
+	if e.covered -= cost; e.covered >= 0 {
+		return
+	}
+	e.covered = e.waiting()
+	e.needed = max(t.unitsFor(e.used(s)+2*e.covered+cost)-e.held(t), 1)
+	e.wanted = max(e.needed, e.need(now, s, t)-e.held(t))
+}
+
+// spare is how many units to give for an ask. A node keeps those that it is likely to need, unless
+// the asker's requests are waiting and its own are not being refused.
+func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow) int64 {
+	if len(e.waiters) > 0 || e.needed > 0 || now < e.wokenAt+wakeTime {
+		return 0
+	}
+	units := min(ask.Wanted, e.held(t)-e.need(now, s, t))
+	if now >= e.quietUntil {
+		units = max(units, ask.Needed)
+	}
+	return max(min(units, e.free(s, t)), 0)
+}
+
+// OnRights calls wake once, when a charge that was [Pending] is worth deciding again. That is within
+// two seconds, as long as Tick is called. wake must not block.
+func (l *Limiter) OnRights(ch *Charge, wake func()) {
+	if l.tenure.await(wake) {
+		return
+	}
+	s := l.shardOf(ch.id())
+	s.mu.Lock()
+	c, ok := s.find(ch.id())
+	waits := ok && c.escrow != nil && (c.escrow.needed > 0 || c.escrow.urgentAt != 0)
+	if waits {
+		e := c.escrow
+		w := waiter{float64(ch.cost()), e.urgentAt, wake}
+		if e.needed > 0 {
+			w.ask = e.askedAt + 1
+		}
+		e.waiters = append(e.waiters, w)
+	}
+	s.mu.Unlock()
+	if !waits {
+		wake()
+	}
+}
+
+// release takes waiters off the front of the list for as long as they are ready.
+func (w *want) release(now int64, ready func(waiter) bool) (woken []waiter) {
+	n := 0
+	for n < len(w.waiters) && ready(w.waiters[n]) {
+		n++
+	}
+	if n > 0 {
+		w.wokenAt = now
+	}
+	woken, w.waiters = w.waiters[:n:n], w.waiters[n:]
+	return woken
+}
+
+func wake(woken []waiter) {
+	for _, w := range woken {
+		w.wake()
+	}
+}
