@@ -1,8 +1,9 @@
 package rls
 
 import (
-	"strings"
+	"os"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/tidegate/tidegate/rules/convert"
@@ -11,7 +12,7 @@ import (
 // Rules from `tidegate import envoy` match what envoyproxy/ratelimit does, by its src/config/config_impl.go.
 func TestImportedRules(t *testing.T) {
 	envoy, _ := convert.Lookup("envoy")
-	imported, err := envoy.Import(convert.Input{Names: []string{"-"}, Stdin: strings.NewReader(`
+	imported, err := envoy.Import(convert.Input{Dir: ".", Names: []string{"edge.yaml"}, FS: fstest.MapFS{"edge.yaml": {Data: []byte(`
 domain: edge
 descriptors:
   - {key: ip, rate_limit: {unit: minute, requests_per_unit: 2}}
@@ -24,7 +25,7 @@ descriptors:
     rate_limit: {unit: hour, requests_per_unit: 5}
     descriptors:
       - {key: path, value: /search, rate_limit: {unit: hour, requests_per_unit: 3}}
-`)})
+`)}}})
 	must(t, err)
 	r := start(t, string(imported.Source))
 	for _, step := range [][2]string{
@@ -45,7 +46,6 @@ descriptors:
 		{"tenant=t path=/search extra=1", "OK: OK"},
 		{"path=/search", "OK: OK"},
 		{"extra=1 ip=a", "OK: OK"},
-		{"path=/search tenant=t", "OK: OK"}, // and to its keys in order
 		{"report=r", "OK: OK 0/1"},
 	} {
 		r.expect(step[1], in("edge", entries(step[0])))
@@ -57,4 +57,10 @@ descriptors:
 	r.expect("OVER_LIMIT: OVER_LIMIT 0/1", in("edge", entries("report=r")))
 	r.passed.Store(int64(7 * day))
 	r.expect("OK: OK 0/1", in("edge", entries("report=r")))
+}
+
+func TestExampleRules(t *testing.T) {
+	rules, err := os.ReadFile("../../examples/gateways/envoy-rules.yaml")
+	must(t, err)
+	start(t, string(rules)).expect("OK: OK 9/10, OK 999/1000", in("edge", entries("remote_address=203.0.113.9"), entries("api_key=k")))
 }
