@@ -23,13 +23,13 @@ func Handler(version string, n *node.Node, p *proxy.Proxy) http.Handler {
 	registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		collector(func(s scrape) {
+		collector{n.Region(), func(s scrape) {
 			s.gauge("build_info", "The version of the program.", 1, "version", version)
-		}),
+		}},
 		Node(n),
 	)
 	if p != nil {
-		registry.MustRegister(Proxy(p))
+		registry.MustRegister(Proxy(p, n.Region()))
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		MaxRequestsInFlight: maxScrapes,
@@ -38,20 +38,26 @@ func Handler(version string, n *node.Node, p *proxy.Proxy) http.Handler {
 }
 
 // A collector describes nothing in advance, since its series come and go with rules, routes and peers.
-type collector func(scrape)
+type collector struct {
+	region string
+	read   func(scrape)
+}
 
 func (collector) Describe(chan<- *prometheus.Desc)      {}
-func (c collector) Collect(to chan<- prometheus.Metric) { c(to) }
+func (c collector) Collect(to chan<- prometheus.Metric) { c.read(scrape{to, c.region}) }
 
 // A scrape takes samples. Their labels alternate names and values.
-type scrape chan<- prometheus.Metric
+type scrape struct {
+	to     chan<- prometheus.Metric
+	region string // a label of every sample
+}
 
 func (s scrape) counter(name, help string, value uint64, labels ...string) {
-	s <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.CounterValue, float64(value))
+	s.to <- prometheus.MustNewConstMetric(s.describe(name, help, labels), prometheus.CounterValue, float64(value))
 }
 
 func (s scrape) gauge(name, help string, value float64, labels ...string) {
-	s <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.GaugeValue, value)
+	s.to <- prometheus.MustNewConstMetric(s.describe(name, help, labels), prometheus.GaugeValue, value)
 }
 
 func (s scrape) flag(name, help string, holds bool, labels ...string) {
@@ -63,11 +69,11 @@ func (s scrape) flag(name, help string, holds bool, labels ...string) {
 }
 
 func (s scrape) histogram(name, help string, h proxy.Histogram, labels ...string) {
-	s <- prometheus.MustNewConstHistogram(describe(name, help, labels), h.Count, h.Sum, h.Buckets)
+	s.to <- prometheus.MustNewConstHistogram(s.describe(name, help, labels), h.Count, h.Sum, h.Buckets)
 }
 
-func describe(name, help string, labels []string) *prometheus.Desc {
-	values := prometheus.Labels{}
+func (s scrape) describe(name, help string, labels []string) *prometheus.Desc {
+	values := prometheus.Labels{"region": s.region}
 	for i := 0; i < len(labels); i += 2 {
 		values[labels[i]] = validLabel(labels[i+1])
 	}

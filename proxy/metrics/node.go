@@ -9,7 +9,7 @@ import (
 
 // Node collects a node's decisions, keys and view of its fleet, for a program that embeds one.
 func Node(n *node.Node) prometheus.Collector {
-	return collector(func(s scrape) {
+	return collector{n.Region(), func(s scrape) {
 		status := n.Status()
 		s.status(status)
 		s.decisions(n.Tallies())
@@ -20,11 +20,11 @@ func Node(n *node.Node) prometheus.Collector {
 		s.limiter(n)
 		s.members(status)
 		s.cluster(n)
-	})
+	}}
 }
 
 func (s scrape) status(status node.Status) {
-	s.gauge("node_info", "The node's name and region.", 1, "node", status.Node, "region", status.Region)
+	s.gauge("node_info", "The node's name.", 1, "node", status.Node)
 	s.flag("ready", "Whether the node has its fleet's state and is not stopping.", status.Ready)
 	s.flag("shadow", "Whether the node runs with --shadow, and so refuses nothing.", status.Shadow)
 	s.gauge("warnings", "Warnings that `tidegate status` shows.", float64(len(status.Warnings)))
@@ -116,9 +116,12 @@ func (s scrape) peer(m node.Member) {
 }
 
 func (s scrape) cluster(n *node.Node) {
-	traffic := n.Cluster().Status().Traffic
+	status := n.Cluster().Status()
+	traffic, raft := status.Traffic, status.Raft
 	s.duplex("cluster_bytes_total", "Bytes on the cluster port.", traffic.BytesSent, traffic.BytesReceived)
 	s.counter("cluster_dropped_total", "Messages not sent to a peer.", traffic.Dropped)
-	s.counter("cluster_rejected_total", "Packets and connections without the secret, or from another fleet.", traffic.Rejected)
-	s.gauge("store_index", "The index in the Raft log of the last change that the node enforces.", float64(n.State().Index))
+	s.counter("cluster_rejected_total", "Connections without the secret, and whatever came from another fleet.", traffic.Rejected)
+	s.gauge("raft_term", "The Raft term, which rises with each election; 0 on a node that does not vote.", float64(raft.Term))
+	s.gauge("raft_commit_index", "The last entry known to be committed; 0 on a node that does not vote.", float64(raft.CommitIndex))
+	s.gauge("raft_applied_index", "The last entry that the node has applied.", float64(raft.AppliedIndex))
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // Proxy collects a proxy's connections, routes, upstreams, queues and caches.
-func Proxy(p *proxy.Proxy) prometheus.Collector {
-	return collector(func(s scrape) {
+func Proxy(p *proxy.Proxy, region string) prometheus.Collector {
+	return collector{region, func(s scrape) {
 		stats := p.Stats()
 		s.gauge("connections", "Open client connections.", float64(stats.Connections))
 		s.counter("connections_turned_away_total", "Client connections closed because the node had its most.", stats.TurnedAway)
@@ -19,7 +19,7 @@ func Proxy(p *proxy.Proxy) prometheus.Collector {
 		for _, route := range stats.Routes {
 			s.route(route)
 		}
-	})
+	}}
 }
 
 func (s scrape) route(r proxy.RouteStats) {
