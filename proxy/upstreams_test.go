@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // bodies sends n requests in turn, and returns the bodies of their answers.
@@ -148,14 +149,25 @@ func TestOnlySafeRequestsAreSentAgain(t *testing.T) {
 
 func TestWhatAnUpstreamSaysUnaskedReachesNoClient(t *testing.T) {
 	t.Parallel()
-	unasked := make(chan *wire, 10)
-	r := start(t, setup{upstream: rawApp(t, func(w *wire) {
-		for w.head() != "" {
-			unasked <- w.send(emptyOK)
+	for _, c := range []struct {
+		method  string
+		pause   time.Duration
+		answer  string
+		unasked string
+	}{
+		{"HEAD", 0, "", "a body after all"},
+		{"GET", 20 * time.Millisecond, "hi", "HTTP/1.1 408 Request Timeout\nContent-Length: 0\n\n"},
+	} {
+		answered := make(chan *wire, 10)
+		r := start(t, setup{upstream: rawApp(t, func(w *wire) {
+			for w.head() != "" {
+				answered <- w.send("HTTP/1.1 200 OK\nContent-Length: 2\n\n" + c.answer)
+			}
+		})})
+		for range 3 {
+			equal(t, c.method, r.do(c.method, "/", nil).status, 200)
+			time.Sleep(c.pause)
+			receive(t, answered).send(c.unasked)
 		}
-	})})
-	for _, method := range []string{"GET", "GET", "POST"} {
-		equal(t, method, r.do(method, "/", nil).status, 200)
-		receive(t, unasked).send("HTTP/1.1 408 Request Timeout\nConnection: close\nContent-Length: 0\n\n").Close()
 	}
 }

@@ -134,8 +134,11 @@ func (d *direct) poll(events int16) bool {
 	var pending bool
 	err := d.raw.Control(func(fd uintptr) {
 		fds := [1]unix.PollFd{{Fd: int32(fd), Events: events}}
-		n, _ := unix.Poll(fds[:], 0)
-		pending = n > 0
+		var noWait unix.Timespec
+		for errno := unix.EINTR; errno == unix.EINTR; {
+			_, _, errno = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+		}
+		pending = fds[0].Revents != 0
 	})
 	return pending || err != nil
 }

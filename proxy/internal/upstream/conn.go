@@ -31,7 +31,8 @@ type Conn struct {
 	verdict func(error) // for the breaker
 
 	reused    bool
-	idleSince int
+	idleSince time.Duration // after epoch
+	mayTrail  bool          // the last answer had no body, and a careless upstream may yet send one
 
 	question []byte // to be written by the next read
 	sent     int    // how much of it went out
@@ -161,13 +162,19 @@ func (c *Conn) conclude(err error) {
 	}
 }
 
+// StartBody prepares Next for a body of that length.
+func (c *Conn) StartBody(length int64) {
+	c.mayTrail = length == 0
+	c.Reader.StartBody(length)
+}
+
 // Release keeps the connection for another request. The response has been read.
 func (c *Conn) Release() {
 	if len(c.Buffered()) > 0 { // more than was asked for: the two ends are out of step
 		c.Close()
 		return
 	}
-	c.reused = true
+	c.reused, c.idleSince = true, time.Since(epoch)
 	c.Shrink()
 	c.socket.SetTick(tick)
 	if !c.host.idle.put(c) {

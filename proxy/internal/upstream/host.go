@@ -70,12 +70,15 @@ func (h *host) connect(stakes Stakes) (c *Conn, err error) {
 // reuse returns a kept connection that is as sure to be open as stakes demand.
 func (h *host) reuse(stakes Stakes) *Conn {
 	for {
-		c, sweeps := h.idle.take()
-		switch {
-		case c == nil:
+		c := h.idle.take()
+		if c == nil {
 			return nil
+		}
+		switch idle := time.Since(epoch) - c.idleSince; {
 		case c.addrs != h.addrs.Load():
-		case stakes == Streamed && sweeps > 1: // the upstream's idle time-out may be about to strike
+		case stakes == Repeatable && idle < justUsed && !c.mayTrail:
+			return c
+		case stakes == Streamed && idle > maxIdleForStreams: // the upstream's idle time-out may be about to strike
 		case !c.socket.Stale():
 			return c
 		}

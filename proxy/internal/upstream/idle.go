@@ -7,30 +7,33 @@ import (
 )
 
 const (
-	maxIdle       = 4096
-	sweepEvery    = 500 * time.Millisecond
-	maxIdleSweeps = 60
+	maxIdle    = 4096
+	sweepEvery = 5 * time.Second
+
+	justUsed          = 10 * time.Millisecond // too soon for an upstream to time it out, so not worth a system call
+	maxIdleForStreams = 900 * time.Millisecond
+	maxIdleTime       = 30 * time.Second
 )
 
-// idleList holds a host's kept connections, the last used on top. It tells
-// their age in sweeps, which spares requests a reading of the clock.
+var epoch = time.Now()
+
+// idleList holds a host's kept connections, the last used on top.
 type idleList struct {
 	mu     sync.Mutex
 	conns  []*Conn
-	sweeps int
 	closed bool
 }
 
-// take returns the freshest connection, and how many sweeps it has been idle.
-func (l *idleList) take() (c *Conn, sweeps int) {
+// take returns the freshest connection, or nil.
+func (l *idleList) take() (c *Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	last := len(l.conns) - 1
 	if last < 0 {
-		return nil, 0
+		return nil
 	}
 	c, l.conns[last], l.conns = l.conns[last], nil, l.conns[:last]
-	return c, l.sweeps - c.idleSince
+	return c
 }
 
 func (l *idleList) put(c *Conn) (kept bool) {
@@ -39,7 +42,6 @@ func (l *idleList) put(c *Conn) (kept bool) {
 	if l.closed || len(l.conns) == maxIdle {
 		return false
 	}
-	c.idleSince = l.sweeps
 	l.conns = append(l.conns, c)
 	return true
 }
@@ -53,9 +55,8 @@ func (l *idleList) len() int {
 // sweep closes the connections that have been idle for too long.
 func (l *idleList) sweep() {
 	l.mu.Lock()
-	l.sweeps++
 	n := 0
-	for n < len(l.conns) && (l.closed || l.sweeps-l.conns[n].idleSince > maxIdleSweeps) {
+	for n < len(l.conns) && (l.closed || time.Since(epoch)-l.conns[n].idleSince > maxIdleTime) {
 		n++
 	}
 	expired := slices.Clone(l.conns[:n])
