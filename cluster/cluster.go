@@ -93,7 +93,7 @@ func (c *Cluster) load() (err error) {
 	if err = errors.Join(err, c.identity.suits(&c.config)); err != nil {
 		return err
 	}
-	c.presented.Store(&wire.Node{Name: c.config.Name, Region: c.config.Region, Boot: rand.Uint64(), Lineage: c.identity.Lineage}) //nolint:gosec // unique, not secret
+	c.presented.Store(&wire.Node{Name: c.config.Name, Region: c.config.Region, Boot: rand.Uint64(), Lineage: c.identity.Lineage})
 	crand.Read(c.firstKey[:])
 	c.replica, err = replica.Open(c.dir, c.config.Logger, c.health)
 	return err

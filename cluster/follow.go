@@ -78,7 +78,7 @@ func nextTurn(turn, voting, sources int) int {
 	case turn >= voting && voting > 0:
 		return 0
 	}
-	return voting + rand.N(sources-voting) //nolint:gosec // any will do
+	return voting + rand.N(sources-voting)
 }
 
 // sources lists the nodes to follow, best first: voters, then any but the leader, then the nearest.

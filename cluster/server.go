@@ -72,7 +72,7 @@ func (c *Cluster) closeServer() error {
 	return nil
 }
 
-func newLineage() wire.Lineage { return wire.Lineage{Fleet: rand.Uint64() | 1} } //nolint:gosec // unique, not secret
+func newLineage() wire.Lineage { return wire.Lineage{Fleet: rand.Uint64() | 1} }
 
 // beginLog replaces the server with one whose log starts from all that this node has of the store.
 func (c *Cluster) beginLog(lineage wire.Lineage, others []replica.ID) error {
@@ -119,7 +119,7 @@ func (c *Cluster) recover() error {
 		return errors.New("most voters are alive, or have only just died; try again in ten seconds if there is still no leader")
 	}
 	// The low bits settle which of two recoveries at once the fleet goes with.
-	lineage.Generation = (lineage.Generation>>16+1)<<16 | rand.Uint64N(1<<16) //nolint:gosec // only to differ
+	lineage.Generation = (lineage.Generation>>16+1)<<16 | rand.Uint64N(1<<16)
 	return c.beginLog(lineage, nil)
 }
 

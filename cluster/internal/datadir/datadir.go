@@ -39,7 +39,7 @@ func (d *Dir) claim() error {
 		return err
 	}
 	// A mounted volume may belong to another user. The files in it are private all the same.
-	if err := os.Chmod(d.path, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) { //nolint:gosec // a directory
+	if err := os.Chmod(d.path, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	locked, err := d.lock.TryLock()

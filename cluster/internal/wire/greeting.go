@@ -60,7 +60,7 @@ func (g greeting) write(w io.Writer) error {
 	g.Version = version
 	text, err := json.Marshal(g)
 	if err == nil {
-		_, err = w.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...)) //nolint:gosec // names are short
+		_, err = w.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...))
 	}
 	return err
 }

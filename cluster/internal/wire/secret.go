@@ -116,7 +116,7 @@ func (p *Port) tlsConfig(proved **Secret) *tls.Config {
 		Certificates:           []tls.Certificate{secrets[0].certificate},
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, //nolint:gosec // the key is checked below, in place of a chain
+		InsecureSkipVerify:     true,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if *proved = find(secrets, state.PeerCertificates[0].PublicKey); *proved == nil {
 				return ErrSecret

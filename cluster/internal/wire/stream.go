@@ -109,7 +109,7 @@ type meteredConn struct {
 
 func (c meteredConn) Read(b []byte) (int, error) {
 	n, err := c.Conn.Read(b)
-	c.port.BytesReceived.Add(uint64(n)) //nolint:gosec // never negative
+	c.port.BytesReceived.Add(uint64(n))
 	return n, err
 }
 
