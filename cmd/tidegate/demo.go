@@ -48,7 +48,9 @@ region admits, prints commands to try, and leaves nothing behind.`,
 
 func runDemo(ctx context.Context, config demo.Config, length time.Duration, out io.Writer) error {
 	// A closed window or pipe also ends the demo in good order, so that its files are removed.
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGPIPE)
+	// SIGPIPE cannot say so, since a killed node's sockets raise it too.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
 	defer stop()
 	fleet, err := demo.Start(ctx, config)
 	if errors.Is(err, context.Canceled) {
@@ -64,6 +66,9 @@ func runDemo(ctx context.Context, config demo.Config, length time.Duration, out 
 	began := fleet.Snapshot()
 	fmt.Fprint(out, fleet.Introduction(programName()))
 	err = fleet.Watch(ctx, out, config.Logger == nil && canRedraw(out))
+	if errors.Is(err, syscall.EPIPE) {
+		err = nil
+	}
 	fmt.Fprint(out, "\n", demo.Summary(began, fleet.Snapshot()))
 	return errors.Join(err, fleet.Close())
 }
