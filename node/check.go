@@ -75,8 +75,7 @@ func (t *Terms) check() error {
 }
 
 // Check decides on several items at once, all or nothing. Forced costs and refunds are applied first
-// and refuse nothing. After an error nothing has changed, and the decision is a refusal. The node
-// keeps no Rule or Key, so they may be views of a buffer that lasts as long as the Decision is in use.
+// and refuse nothing. After an error nothing has changed, and the decision is a refusal.
 //
 // It is for callers that never see the upstream's answer. So a cost that would come from the answer
 // is 1, every request counts whatever its status, and rules of concurrency are skipped.

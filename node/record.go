@@ -2,7 +2,6 @@ package node
 
 import (
 	"log/slog"
-	"strings"
 
 	"github.com/tidegate/tidegate/node/limiter"
 )
@@ -108,7 +107,7 @@ func (d *Decision) logRefusal(r result, reason string, attrs ...slog.Attr) {
 		attrs = append(attrs, slog.String("client", d.Client.String()))
 	}
 	if d.Consumer != "" {
-		attrs = append(attrs, slog.String("consumer", strings.Clone(d.Consumer))) // it may be an Item's Key
+		attrs = append(attrs, slog.String("consumer", d.Consumer))
 	}
 	if r == shadowed {
 		d.node.notes.add(slog.LevelInfo, "request would be refused", attrs...)

@@ -195,3 +195,19 @@ func TestABodyThatIsNotReadIsNotTakenForACall(t *testing.T) {
 	}
 	r.post("/v1/check", call).expect(t, 200, `"remaining":9`)
 }
+
+func TestUsageKeepsEachCallersName(t *testing.T) {
+	r := start(t, "rules: [{name: api, key: consumer, limit: 10/day}]")
+	for _, name := range []string{"ann", "bob", "cat", "bob"} {
+		r.post("/v1/check", `{"rule": "api", "key": "`+name+`", "plan": "`+name+`s"}`)
+	}
+	usage, err := r.node.Usage(t.Context(), node.UsageQuery{})
+	must(t, err)
+	var got []string
+	for _, line := range usage.Lines {
+		got = append(got, fmt.Sprint(line.Consumer, " ", line.Plan, " ", line.Requests))
+	}
+	if got := strings.Join(got, ", "); got != "ann anns 1, bob bobs 2, cat cats 1" {
+		t.Error(got)
+	}
+}

@@ -44,7 +44,7 @@ var memberNames = [memberCount]string{
 
 var defaultMethod, defaultPath = []byte("GET"), []byte("/")
 
-// A question is the body of a call, as items for the node. They are views of the parser's memory.
+// A question is the body of a call, as items for the node. Their requests are views of the parser's memory.
 type question struct {
 	items []node.Item
 	batch bool
@@ -93,9 +93,11 @@ func (q *question) fail(err error) {
 
 func (q *question) readCheck(check *fastjson.Value, req *rules.Request, refund bool) node.Item {
 	q.collectMembers(check)
-	item := node.Item{Rule: view(q.text(memberRule)), Key: view(q.text(memberKey)), Terms: q.readTerms(refund)}
-	if plan := q.text(memberPlan); len(plan) > 0 {
-		item.Plan = unique.Make(string(plan)).Value() // the node keeps it
+	item := node.Item{
+		Rule:  intern(q.text(memberRule)),
+		Plan:  intern(q.text(memberPlan)),
+		Key:   string(q.text(memberKey)), // a copy, since the node may keep it as a consumer's name
+		Terms: q.readTerms(refund),
 	}
 	given := func(v *fastjson.Value) bool { return v != nil }
 	named, described := slices.ContainsFunc(q.members[:memberCost], given), slices.ContainsFunc(q.members[memberMethod:], given)
@@ -222,6 +224,14 @@ func (q *question) scalar(v *fastjson.Value, name string) []byte {
 	}
 	q.fail(fmt.Errorf("%.60q must be a string or a number", name))
 	return nil
+}
+
+// intern copies a name that comes again and again, but not each time.
+func intern(name []byte) string {
+	if len(name) == 0 {
+		return ""
+	}
+	return unique.Make(string(name)).Value()
 }
 
 // view is text as a string, for as long as text does not change.

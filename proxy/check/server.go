@@ -80,9 +80,6 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	default:
 		door.Problem(ctx, fasthttp.StatusNotFound, "this port serves /v1/check, /v1/refund, /v1/auth and /readyz")
 	}
-	if !c.req.BodyEnded() {
-		ctx.SetConnectionClose()
-	}
 }
 
 // admits answers a caller that is not let in, and then returns false.

@@ -137,7 +137,7 @@ func (s *subject) overrideKey(domain []byte, entries []rules.Field) string {
 		key = append(key[:0], sum[:]...)
 	}
 	s.text = key
-	return view(key)
+	return string(key)
 }
 
 // view is text as a string, for as long as text does not change.

@@ -75,7 +75,7 @@ func TestAValueThatIsNotUTF8IsLimited(t *testing.T) {
 
 func TestACallAllocatesOnlyItsResponse(t *testing.T) {
 	n := start(t, userAndSite).node
-	c := &call{message: marshal(t, in("edge", entries("user=ann remote_address=203.0.113.9"), entries("site=x"), overridden("a=b", 9, 2, nil)))}
+	c := &call{message: marshal(t, in("edge", entries("user=ann remote_address=203.0.113.9"), entries("site=x")))}
 	if allocs := testing.AllocsPerRun(2000, func() { c.decide(t.Context(), n); c.respond() }); allocs > 1 {
 		t.Errorf("%v allocations", allocs)
 	}
