@@ -161,6 +161,14 @@ func (c *Cluster) Addr() string {
 	return c.network.port.Addr.String()
 }
 
+// ListenAddr is where the node listens for its peers, or "" if it stands alone.
+func (c *Cluster) ListenAddr() string {
+	if c.network == nil {
+		return ""
+	}
+	return c.network.port.Bound().String()
+}
+
 // Refused yields an error that wraps [ErrNameTaken] if the fleet turns this node away after Start has
 // returned. The node should then be closed.
 func (c *Cluster) Refused() <-chan error {

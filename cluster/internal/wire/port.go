@@ -75,7 +75,7 @@ func (p *Port) bind() (err error) {
 		if p.tcp, err = new(net.ListenConfig).Listen(p.life, "tcp", p.config.Listen); err != nil {
 			return err
 		}
-		if p.udp, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(p.bound())); err == nil {
+		if p.udp, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(p.Bound())); err == nil {
 			return nil
 		}
 		_ = p.tcp.Close()
@@ -83,10 +83,11 @@ func (p *Port) bind() (err error) {
 	return err
 }
 
-func (p *Port) bound() netip.AddrPort { return unmap(p.tcp.Addr().(*net.TCPAddr).AddrPort()) }
+// Bound is the address that the port listens on.
+func (p *Port) Bound() netip.AddrPort { return unmap(p.tcp.Addr().(*net.TCPAddr).AddrPort()) }
 
 func (p *Port) advertised() (netip.AddrPort, error) {
-	bound, name := p.bound(), p.config.Advertise
+	bound, name := p.Bound(), p.config.Advertise
 	if name == "" && !bound.Addr().IsUnspecified() {
 		return bound, nil
 	}

@@ -35,7 +35,7 @@ func (s *server) announce() {
 		attrs = append(attrs, service.name, service.url)
 	}
 	if o.node.Cluster.Listen != "" {
-		attrs = append(attrs, "cluster", o.node.Cluster.Listen, "advertise", s.node.Cluster().Addr())
+		attrs = append(attrs, "cluster", s.node.Cluster().ListenAddr(), "advertise", s.node.Cluster().Addr())
 	}
 	s.log.Info("started", append(attrs, "data_dir", o.node.DataDir)...)
 
