@@ -10,8 +10,8 @@ const (
 	maxLimit   = 100_000
 
 	// Latencies, as multiples of the upstream's latency when nothing queues in it.
-	target    = 1.2 // enough queueing to keep every worker busy
-	congested = 1.1
+	target    = 1.15 // enough queueing to keep every worker busy
+	congested = 1.08
 	alarming  = 1.5
 
 	windowsBetweenProbes = 20
@@ -32,7 +32,7 @@ const (
 type adaptive struct {
 	limit    float64
 	unloaded float64 // seconds; 0 until measured
-	explored bool    // the upstream has been seen at its capacity
+	knee     float64 // the number in flight at which queueing or failures were last seen to begin
 	window   window
 
 	probe      *probe
@@ -83,7 +83,7 @@ func (a *adaptive) observe(now time.Time, ticket Ticket, failed bool) {
 func (a *adaptive) backOff() {
 	failing := min(a.limit, a.window.inFlightAtFailures/a.window.failed)
 	a.limit = max(a.limit/2, math.Floor(failing-max(1, failing/20)))
-	a.sinceErrors, a.probe, a.explored = 0, nil, true
+	a.sinceErrors, a.probe, a.knee = 0, nil, failing
 }
 
 // estimate is a mean latency in seconds. Where its doubt leaves a choice, the
@@ -106,16 +106,19 @@ func (a *adaptive) heedLatency(latency estimate) {
 	case !a.window.saturated: // the limit had no part in what was seen
 	case load > alarming || (latency.mean > congested*a.unloaded && a.untilProbe <= 0):
 		a.startProbe(latency)
-	case !a.explored:
+	case load < congested && a.limit > 1.2*a.knee+1: // capacity is not where it was thought to be
 		a.limit *= 1.6
 	default:
+		if load >= congested {
+			a.knee = a.limit / load
+		}
 		caution := 1 + 0.02*max(0, a.sinceErrors-windowsAfterErrors)
 		a.limit *= min(target/load, caution, 2)
 	}
 }
 
 func (a *adaptive) startProbe(latency estimate) {
-	a.probe, a.explored = &probe{limit: a.limit, latency: latency.mean}, true
+	a.probe = &probe{limit: a.limit, latency: latency.mean}
 	a.stepDown(latency)
 }
 
@@ -135,7 +138,8 @@ func (a *adaptive) continueProbe(latency estimate) {
 		a.stepDown(latency)
 	default:
 		a.unloaded = min(latency.mean, p.last.atMost())
-		a.limit = p.limit * min(target*a.unloaded/p.latency, target)
+		a.knee = p.limit * min(a.unloaded/p.latency, 1)
+		a.limit = max(a.limit, target*a.knee)
 		a.probe, a.untilProbe = nil, windowsBetweenProbes
 	}
 }

@@ -20,9 +20,18 @@ type service struct {
 	varied  bool    // work takes an exponentially distributed time
 	rejects bool    // instead of queueing
 	flaky   float64 // the share of requests that fail at any load
+	pauses  bool    // for a tenth of every two seconds
+	jitters bool    // for a fifth of a second now and then, answers are held up on their way back
 }
 
-func (s service) capacity() float64 { return float64(s.workers) / s.work.Seconds() }
+const pauseEvery, pause = 2 * time.Second, 200 * time.Millisecond
+
+func (s service) capacity() float64 {
+	if s.pauses {
+		return float64(s.workers) / s.work.Seconds() * (1 - pause.Seconds()/pauseEvery.Seconds())
+	}
+	return float64(s.workers) / s.work.Seconds()
+}
 
 // phase is a stretch of Poisson traffic at a multiple of the first capacity.
 type phase struct {
@@ -46,6 +55,7 @@ func (p *phase) p99() time.Duration {
 // trial runs the real gate on a virtual clock.
 type trial struct {
 	gate *Gate
+	seed uint64
 
 	mu      sync.Mutex
 	rand    *rand.Rand
@@ -57,6 +67,7 @@ type trial struct {
 func runTrial(seed uint64, phases ...*phase) {
 	tr := &trial{
 		gate: NewGate(Config{QueueSize: 1000, MaxWait: time.Second, Priority: []string{"pro"}}),
+		seed: seed,
 		rand: rand.New(rand.NewPCG(seed, 2)),
 	}
 	arrivals, capacity := rand.New(rand.NewPCG(seed, 4)), phases[0].capacity()
@@ -115,8 +126,14 @@ func (tr *trial) serve() (ok, flaked bool) {
 	tr.startWork(0)
 	<-turn
 	time.Sleep(s.work)
+	if s.pauses {
+		time.Sleep(time.Until(time.Now().Truncate(pauseEvery).Add(pause)))
+	}
 	tr.mu.Lock()
 	tr.startWork(1)
+	if fate := rand.New(rand.NewPCG(tr.seed, uint64(time.Now().UnixMilli()/200))); s.jitters && fate.IntN(5) == 0 {
+		time.Sleep(time.Duration(3 * fate.Float64() * float64(s.work)))
+	}
 	return !flaked, flaked
 }
 
@@ -139,6 +156,8 @@ func TestAutoFindsCapacity(t *testing.T) {
 		"is large":       {service{workers: 100, work: 200 * ms}, service{workers: 50, work: 200 * ms}},
 		"varies":         {service{workers: 16, work: 40 * ms, varied: true}, service{workers: 8, work: 40 * ms, varied: true}},
 		"is also flaky":  {service{workers: 16, work: 40 * ms, flaky: 0.1}, service{workers: 8, work: 40 * ms, flaky: 0.1}},
+		"pauses":         {service{workers: 32, work: 40 * ms, pauses: true}, service{workers: 16, work: 40 * ms, pauses: true}},
+		"jitters":        {service{workers: 16, work: 40 * ms, jitters: true}, service{workers: 8, work: 40 * ms, jitters: true}},
 		"rejects excess": {service{workers: 20, work: 50 * ms, rejects: true}, service{workers: 10, work: 50 * ms, rejects: true}},
 	} {
 		if testing.Short() && name != "loses workers" {
@@ -166,7 +185,10 @@ func checkSurge(t *testing.T, seed uint64, whole, half service) {
 		unloaded := float64(calm.p99()) * float64(p.work) / float64(whole.work)
 		ratio := float64(p.p99()) / unloaded
 		t.Logf("%d workers of %v: goodput %.3f of capacity, top plan's p99 %.2f times unloaded", p.workers, p.work, p.goodput(), ratio)
-		if p.goodput() < 0.9 || ratio > 3 {
+		switch {
+		case p.jitters && p.goodput() < 0.7: // a delay looks like queueing, so some capacity goes unused
+			t.Error("the limit has collapsed")
+		case !p.jitters && (p.goodput() < 0.9 || ratio > 3):
 			t.Error("want goodput of 0.9 or more, and a p99 within 3 times")
 		}
 	}
