@@ -11,7 +11,7 @@ export const session = {
 // A Problem is the node's refusal of a call. Its faults are those of a rules file.
 export class Problem extends Error {
   constructor(status, { detail, errors }) {
-    super(detail ?? `the node answered ${status}`);
+    super(detail ?? `status ${status}`);
     this.status = status;
     this.faults = errors ?? [];
   }

@@ -32,7 +32,7 @@ function draw(world) {
 function outcome(before, after) {
   const admitted = ({ regions }) => sum(regions.map((region) => region.admitted));
   const seconds = (new Date(after.time) - new Date(before.time)) / 1000;
-  return seconds > 0 && ['The client gets ', html('b', `${count((admitted(after) - admitted(before)) / seconds)}/s`), after.limit && ` of ${after.limit}`];
+  return seconds > 0 && ['acme gets ', html('b', `${count((admitted(after) - admitted(before)) / seconds)}/s`), after.limit && `, with a limit of ${after.limit}`];
 }
 
 function regionControls({ name, traffic, cut, nodes }) {

@@ -2,7 +2,7 @@
 
 import { plural } from './format.js';
 
-const tones = 8; // see --tone in base.css
+const tones = 8; // see .tone-0 in base.css
 export const slowLagMS = 1000;
 
 export function interpret(answer, rules) {
@@ -12,7 +12,10 @@ export function interpret(answer, rules) {
     return { ...member, report, leader: member.name === answer.status.leader, ...condition(member, report) };
   });
   const regions = [...new Set(nodes.map(({ region }) => region))].sort()
-    .map((name, i) => ({ name, tone: `tone-${i % tones}`, nodes: nodes.filter(({ region }) => region === name) }));
+    .map((name, i) => {
+      const own = nodes.filter(({ region }) => region === name);
+      return { name, tone: `tone-${i % tones}`, nodes: own, reached: own.filter(({ report }) => report).length };
+    });
   const links = regions.flatMap((a, i) => regions.slice(i + 1).map((b) => link(a, b)));
   const lagMS = Math.max(0, ...answer.reports.flatMap((report) => report.links ?? []).map((link) => link.lag_ms));
   const fleet = { ...answer, rules, nodes, regions, links, lagMS };

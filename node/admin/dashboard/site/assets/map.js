@@ -8,7 +8,7 @@ const [width, height] = [420, 310];
 const mostLabelledLinks = 3; // the next ring has links that cross at their middles
 
 export function showMap({ regions, links }) {
-  const radius = regions.length === 1 ? 84 : Math.min(46, 250 / regions.length);
+  const radius = regions.length === 1 ? 84 : Math.min(50, 250 / regions.length);
   const places = ring(regions, radius);
   const traffic = series.group(series.rateSeconds, (_, region) => region);
   show($('map'), svg('svg.map', { viewBox: `0 0 ${width} ${height}`, role: 'img', 'aria-label': links.map(describe).join('. ') || 'One region' },
@@ -21,7 +21,7 @@ function ring(regions, radius) {
   const start = regions.length === 2 ? Math.PI : -Math.PI / 2;
   const angles = regions.map((_, i) => start + (2 * Math.PI * i) / regions.length);
   const fit = (values, size) => {
-    const [low, high, edge] = [Math.min(...values), Math.max(...values), radius + 10];
+    const [low, high, edge] = [Math.min(...values), Math.max(...values), radius * 1.06];
     return values.map((value) => (high - low < 0.01 ? size / 2 : edge + ((size - 2 * edge) * (value - low)) / (high - low)));
   };
   const [xs, ys] = [fit(angles.map(Math.cos), width), fit(angles.map(Math.sin), height)];
@@ -46,8 +46,7 @@ function drawLink(link, from, to, labelled) {
 }
 
 // A region is drawn 100 across and scaled. Its rim has an arc for each node.
-function drawRegion({ name, tone, nodes }, { x, y }, radius, traffic) {
-  const reached = nodes.filter(({ report }) => report).length;
+function drawRegion({ name, tone, nodes, reached }, { x, y }, radius, traffic) {
   const gap = nodes.length > 1 ? 0.08 : 0;
   const arc = (node, i) => svg(`circle.arc.${node.tone === 'good' ? tone : node.tone}`, {
     r: 47, pathLength: nodes.length, transform: 'rotate(-90)',
@@ -59,5 +58,5 @@ function drawRegion({ name, tone, nodes }, { x, y }, radius, traffic) {
     nodes.map(arc),
     svg('text.name', { y: -8, 'font-size': Math.min(19, 125 / name.length) }, name),
     svg('text', { y: 9 }, reached ? `${count(series.rate(traffic?.admitted ?? []))}/s` : 'no news'),
-    svg('text', { y: 23 }, `${reached} of ${nodes.length} up`));
+    svg('text', { y: 23 }, `${reached} of ${nodes.length}`));
 }

@@ -29,7 +29,7 @@ function showTiles({ nodes, regions, reports, status, lagMS }) {
     figure('Admitted', perSecond(admitted), 'summed over the rules'),
     figure('Refused', perSecond(refused), `${count((100 * refused) / (admitted + refused || 1))}% of decisions`),
     figure('Nodes', [reports.length, html('small', ` of ${nodes.length}`)], `in ${plural(regions.length, 'region')}`, reports.length < nodes.length ? 'bad' : ''),
-    figure('Worst lag', alone ? 'none' : duration(lagMS), alone ? 'this node stands alone' : 'among the nodes in reach', lagMS >= slowLagMS ? 'warn' : ''),
+    figure('Worst lag', alone ? 'none' : duration(lagMS), alone ? 'this node stands alone' : 'of nodes in reach', lagMS >= slowLagMS ? 'warn' : ''),
     figure('Rules', `v${status.rules_version}`, status.leader ? `led by ${status.leader}` : 'no leader: changes must wait', status.leader ? '' : 'warn'));
 }
 

@@ -42,7 +42,7 @@ function showCharts(rule) {
   // A limit is for one key, so it bounds the rule's traffic only while the rule has one client.
   const oneClient = fleet.busiest.filter((client) => client.rule === rule).length === 1;
   const panel = (outcome, name, options) => {
-    const layers = fleet.regions.map(({ name, tone }) => ({ name, tone, values: (byRegion.get(name) ?? series.silence(span()))[outcome] }));
+    const layers = fleet.regions.map((region) => ({ ...region, values: (byRegion.get(region.name) ?? series.silence(span()))[outcome] }));
     return [legend(name, layers), chart({ layers, width: charts.clientWidth, end: series.latest, label: `${name} a second`, cursor, ...options })];
   };
   const shadowed = [...byRegion.values()].some((traffic) => traffic.shadowed.some(Boolean));
@@ -58,7 +58,7 @@ function legend(name, layers) {
   return html('div.legend',
     html('h3', name, ' ', html('b', `${count(sum(layers.map(read)))}/s`),
       cursor !== undefined && ` at ${clock(series.latest - span() + 1 + cursor)}`),
-    layers.map((layer) => html('span', html(`i.dot.${layer.tone}`), layer.name, ' ', html('b', count(read(layer))))));
+    layers.map((layer) => html('span', html(`i.dot.${layer.tone}`), layer.name, ' ', html('b', layer.reached ? count(read(layer)) : '?'))));
 }
 
 function showList(ranked, current) {
