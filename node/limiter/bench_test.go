@@ -32,17 +32,45 @@ func benchmarkDecide(b *testing.B, algorithm string, keys uint64) {
 	})
 }
 
+// heap returns the bytes that have ever been allocated, and those that are still in use.
+func heap() (allocated, live float64) {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.TotalAlloc), float64(stats.HeapAlloc)
+}
+
 func BenchmarkBytesPerKey(b *testing.B) {
 	const keys = 1_000_000
-	allocated := func() uint64 {
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return stats.TotalAlloc
+	for _, algorithm := range algorithms {
+		b.Run(algorithm, func(b *testing.B) {
+			rule := parseRule(b, "limit: 100/hour, algorithm: "+algorithm)
+			for b.Loop() {
+				allocatedBefore, liveBefore := heap()
+				n := alone(b)
+				n.flood(rule, keys)
+				allocated, live := heap()
+				b.ReportMetric((allocated-allocatedBefore)/keys, "allocated-B/key")
+				b.ReportMetric((live-liveBefore)/float64(n.Stats().Keys), "live-B/key")
+			}
+		})
 	}
-	rule := parseRule(b, "limit: 100/hour")
+}
+
+func BenchmarkTenMillionAddresses(b *testing.B) {
+	rule := parseRule(b, "limit: 10/hour")
 	for b.Loop() {
-		n, before := alone(b), allocated()
-		n.flood(rule, keys)
-		b.ReportMetric(float64(allocated()-before)/keys, "B/key")
+		before, _ := heap()
+		n := alone(b)
+		n.expect(rule, 10, 10)
+		n.flood(rule, 10_000_000)
+		n.expect(rule, 1, 0)
+		allocated, _ := heap()
+		stats := n.Stats()
+		if stats.Keys > limiter.DefaultMaxKeys || stats.Overflows > 0 {
+			b.Fatalf("%+v", stats)
+		}
+		b.ReportMetric(float64(stats.Keys), "keys")
+		b.ReportMetric((allocated-before)/1e6, "allocated-MB")
 	}
 }

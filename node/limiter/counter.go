@@ -72,6 +72,10 @@ func (c *counter) setPartition(f *fleet) {
 		c.parted = nil
 	case c.parted == nil:
 		c.parted = new(c.clone())
+		if c.crowd != nil && c.terms.isBucket() {
+			// The bucket drained while the silence went unnoticed, but the other side was using that room.
+			c.parted.level, c.crowd.ahead = max(c.level, c.terms.aim()), 0
+		}
 	}
 }
 

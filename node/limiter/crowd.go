@@ -24,9 +24,7 @@ const (
 // A crowd shares out a key that is in sustained overload on several nodes.
 //
 // With debt alone the total is right, but it comes in waves, and the region that hears first takes
-// most. So each node tells the others its demand, and assumes that whenever it spends, they spend in
-// proportion. It stops when its spend would fill the limit if they had, not when it learns that they
-// have. The error of that guess fades, which steers the fleet's total back to the limit.
+// most. So each node tells the others its demand, and keeps a [pace] that fits its share of the whole.
 type crowd struct {
 	claims []claim
 	theirs float64 // the sum of the claims
@@ -35,11 +33,8 @@ type crowd struct {
 	offered   float64 // since sampledAt
 	sampledAt int64
 	measured  int64 // for how long demand has been steady
-
-	ahead     float64 // this node's spend beyond its share of the fleet's
-	fadedAt   int64
-	phase     float64 // from -0.5 to 0.5, so that nodes with equal shares do not act in step
-	contended int64   // when this node last refused the key or saw it overloaded
+	contended int64 // when this node last refused the key or saw it overloaded
+	pace
 }
 
 type claim struct {
@@ -54,38 +49,10 @@ func (t *terms) crowdable() bool {
 		(t.isBucket() || t.maxDelay == 0)
 }
 
-func (t *terms) perSecond() float64 { return t.rate * float64(second) }
-
-// margin is how far a crowd's view strays from its aim: what is in flight, and a few for chance.
-func (t *terms) margin() float64 { return 0.1*t.perSecond() + min(3, 0.3*t.perSecond()) }
-
-// overrun is how far past the ceiling a crowd may go. Room that comes free and is not used at once
-// is lost in a short window or a small bucket, so there a crowd stays slightly in debt.
-func (t *terms) overrun() float64 {
-	switch {
-	case !t.crowdable():
-		return 0
-	case t.isBucket():
-		return max(3*t.margin()-t.ceiling, 0)
-	case t.Period < 10*second:
-		return 2 * t.margin()
-	}
-	return 0
-}
-
-// aim is the use that a crowd steers for.
-func (t *terms) aim() float64 {
-	if t.kind() == rules.FixedWindow && t.overrun() == 0 {
-		return t.ceiling // a quota is there to be used up
-	}
-	return t.ceiling + t.overrun() - t.margin()
-}
-
 // join returns the counter's crowd, which it starts if need be.
 func (c *counter) join(now int64, self uint64) *crowd {
 	if c.crowd == nil {
-		luck := mix(self ^ c.id ^ uint64(now))
-		c.crowd = &crowd{sampledAt: now, fadedAt: now, contended: now, phase: float64(luck>>11)/(1<<53) - 0.5}
+		c.crowd = &crowd{sampledAt: now, contended: now, pace: newPace(now, mix(self^c.id^uint64(now)))}
 	}
 	return c.crowd
 }
@@ -145,32 +112,15 @@ func (cr *crowd) announce(now int64, t *terms, inflation float64) (demand float6
 
 // overloaded reports whether this node is to keep to its share.
 func (cr *crowd) overloaded(t *terms, inflation float64) bool {
-	return cr.mine > 0 && len(cr.claims) > 0 && (cr.mine+cr.theirs)*inflation > overload*t.perSecond()
+	return cr.mine > 0 && len(cr.claims) > 0 && cr.demand(inflation) > overload*t.perSecond()
 }
+
+// demand is what the whole fleet is offered per second.
+func (cr *crowd) demand(inflation float64) float64 { return (cr.mine + cr.theirs) * inflation }
 
 func (cr *crowd) share() float64 {
 	if cr.mine <= 0 {
 		return 0
 	}
 	return cr.mine / (cr.mine + cr.theirs)
-}
-
-func (cr *crowd) spent(amount float64) {
-	if share := cr.share(); share > 0 {
-		cr.ahead += amount * (1 - share)
-	}
-}
-
-func (cr *crowd) heard(amount float64) { cr.ahead -= amount * cr.share() }
-
-// shortfall is how much must come free before this node may spend cost: 0 or less if it may now.
-func (cr *crowd) shortfall(now int64, t *terms, used, cost, inflation float64) float64 {
-	share := cr.share()
-	// Fading must be slow beside the time between this node's turns, or a small share would never get one.
-	fade := float64(second) + 2*cost*inflation/(share*t.rate)
-	cr.ahead *= max(1-float64(max(now-cr.fadedAt, 0))/fade, 0)
-	cr.fadedAt = max(now, cr.fadedAt)
-
-	unheard := (cr.ahead + cost*(1-share)*(0.5+cr.phase)) / share * inflation
-	return max(used+cost+unheard-t.aim(), used+cost-t.ceiling-t.overrun()) - t.epsilon
 }

@@ -14,7 +14,8 @@ type entry struct {
 	marks
 }
 
-const chunkLen = 64
+// chunkLen makes a chunk exactly one of the sizes that Go allocates.
+const chunkLen = 32
 
 // entries is a hash table that grows without copying entries or leaving them as garbage: they lie
 // densely in chunks, and only the index of their places is ever rebuilt.

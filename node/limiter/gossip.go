@@ -40,6 +40,7 @@ type gossip struct {
 
 	ticks    int
 	nextTick int64
+	partedAt int64 // when as many members were last out of reach as the fleet's inflation says
 	pingTurn int
 	draining bool
 	stats    Stats

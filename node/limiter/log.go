@@ -17,14 +17,15 @@ type hit struct {
 // A hitLog is a queue, oldest first, that reuses its memory.
 type hitLog struct {
 	hits []hit
-	head int
+	head int // the hits before it have expired; the latest of those say when room came free
 }
 
 func (q *hitLog) all() []hit { return q.hits[q.head:] }
 
 func (q *hitLog) insert(h hit) {
-	if q.head > len(q.hits)/2 {
-		q.hits, q.head = q.hits[:copy(q.hits, q.all())], 0
+	// Half as many expired hits as there are live ones reach back further than a flight.
+	if stale := q.head - len(q.all())/2 - 1; stale > len(q.all()) {
+		q.hits, q.head = q.hits[:copy(q.hits, q.hits[stale:])], q.head-stale
 	}
 	i := len(q.hits)
 	for i > q.head && q.hits[i-1].at > h.at {
@@ -35,6 +36,25 @@ func (q *hitLog) insert(h hit) {
 		return
 	}
 	q.hits = slices.Insert(q.hits, i, h)
+}
+
+// fitted dates a spend that is heard of late: when it was made or, if the log has been too full for it
+// since, when room came free for good. Spare is the room that the log has now, with the spend in it.
+func (q *hitLog) fitted(at int64, spare float64, t *terms) int64 {
+	newest := len(q.hits) - 1
+	for _, expired := range slices.Backward(q.hits[:q.head]) {
+		freed := expired.at + t.Period
+		if freed <= at {
+			break
+		}
+		for ; newest >= q.head && q.hits[newest].at >= freed; newest-- {
+			spare += q.hits[newest].amount
+		}
+		if spare -= expired.amount; spare < -t.epsilon {
+			return freed
+		}
+	}
+	return at
 }
 
 func (slidingLog) advance(v *view, t *terms, to int64) {
@@ -84,6 +104,7 @@ func (slidingLog) add(v *view, t *terms, s spend) {
 		over := overshoot(v.level, s.amount, t.capacity)
 		v.debt += over
 		s.amount -= over
+		s.at = v.log.fitted(s.at, t.capacity-v.level-s.amount, t)
 	}
 	if s.amount > 0 && s.at > v.at-t.Period {
 		v.log.insert(hit{s.at, s.amount})

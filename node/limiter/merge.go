@@ -65,8 +65,8 @@ func (l *Limiter) mergeRecord(c *counter, now int64, r crdt.Record, t *terms, fr
 		}
 		cell.At = place(t, cell.Slot, cell.At-from.skew, now)
 		why := causeOf(cell, r, from, now)
-		if why == raced && t.kind() == rules.SlidingLog && !t.Strict {
-			cell.At = now // so that no spend leaves the log before it has been felt for a whole period
+		if why == raced && t.kind() == rules.SlidingLog && c.crowd != nil {
+			cell.At = c.crowd.date(cell.At, now)
 		}
 		c.advance(cell.At, l.origin.ID)
 		amount := l.mergeCell(c, cell, now)
@@ -146,7 +146,7 @@ func (c *counter) hear(s spend, f *fleet) {
 		return
 	}
 	if c.crowd != nil {
-		c.crowd.heard(s.amount)
+		c.crowd.heard(c.at, s.amount)
 	}
 	switch {
 	case s.amount < 0 || c.gate().excess(c.terms) <= c.terms.overrun():

@@ -8,8 +8,13 @@ import (
 	"github.com/tidegate/tidegate/crdt"
 )
 
-// silence is how long a peer may go unheard before it is taken to be dead or cut off.
-const silence = 3 * second / 2
+const (
+	// silence is how long a peer may go unheard before it is taken to be dead or cut off.
+	silence = 3 * second / 2
+
+	// catchUp is how long it takes to learn what a peer spent while it was silent.
+	catchUp = second / 2
+)
 
 // A Peer is another node of the fleet.
 type Peer struct{ Name, Region string }
@@ -91,7 +96,7 @@ func (g *gossip) meet(now int64, who Peer) *peer {
 		p.backlog.add(beginning, false)
 		g.byName[who.Name] = p
 		g.arrangePeers()
-		g.countFleet()
+		g.countFleet(now)
 	}
 	return p
 }
@@ -128,8 +133,8 @@ func (g *gossip) hear(now int64, p *peer, h *crdt.Header) bool {
 	p.heardAt, p.synced = now, p.synced || h.Synced
 	p.stand.note(h.Round, min(h.Sent-p.skew, now))
 	if p.silent {
-		p.silent, p.liveAt = false, now+horizon/4
-		g.countFleet()
+		p.silent, p.liveAt = false, now+catchUp
+		g.countFleet(now)
 	}
 	return true
 }
@@ -148,10 +153,10 @@ func (g *gossip) watchPeers(now int64) {
 	if len(g.byName) != len(g.peers) {
 		g.arrangePeers()
 	}
-	g.countFleet()
+	g.countFleet(now)
 }
 
-func (g *gossip) countFleet() {
+func (g *gossip) countFleet(now int64) {
 	reachable, absent := 1, 0
 	for _, p := range g.peers {
 		switch {
@@ -167,7 +172,13 @@ func (g *gossip) countFleet() {
 		}
 	}
 	f := fleet{peers: len(g.peers), inflation: float64(reachable+absent) / float64(reachable)}
-	if f != *g.l.fleet.Load() {
+	old := g.l.fleet.Load()
+	if f.inflation >= old.inflation {
+		g.partedAt = now
+	} else if now < g.partedAt+catchUp {
+		f.inflation = old.inflation // or each side would spend the room that the other has used
+	}
+	if f != *old {
 		g.l.fleet.Store(new(f))
 	}
 }

@@ -92,6 +92,8 @@ func (t *terms) kind() rules.Algorithm { return rules.Algorithm(t.Algorithm) }
 
 func (t *terms) scope() rules.Scope { return rules.Scope(t.Scope) }
 
+func (t *terms) perSecond() float64 { return t.rate * float64(second) }
+
 func (t *terms) isBucket() bool {
 	return t.kind() == rules.TokenBucket || t.kind() == rules.LeakyBucket
 }
