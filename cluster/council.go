@@ -58,7 +58,10 @@ func (c *Cluster) candidates() (live []voters.Candidate) {
 
 // quorumLoss says why there can be no leader, if that is plain to see.
 func (c *Cluster) quorumLoss(council council) error {
-	if c.self().Fleet == 0 && c.network != nil {
+	if c.network == nil {
+		return nil
+	}
+	if c.self().Fleet == 0 {
 		return fmt.Errorf("%w: this node has no fleet yet: %s", ErrNoQuorum, *c.waiting.Load())
 	}
 	absent := voters.Absent(c.candidates(), council.Voters)

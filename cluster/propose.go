@@ -45,7 +45,8 @@ func (c *Cluster) Propose(ctx context.Context, command store.Command) (store.Res
 			cancel()
 			return result, result.Err()
 		}
-		if c.network == nil || time.Since(began) > electionPatience || !pause(ctx, retryPause) {
+		diskFault := c.network == nil && len(c.health.Faults()) > 0 // no election will mend it
+		if diskFault || time.Since(began) > electionPatience || !pause(ctx, retryPause) {
 			return result, fmt.Errorf("%w: the change may or may not take effect: %w", ErrNoQuorum, err)
 		}
 	}
