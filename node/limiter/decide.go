@@ -185,8 +185,7 @@ func (l *Limiter) judge(c *counter, now int64, ch *Charge, asked float64, f *fle
 	}
 	if cr := c.crowd; cr != nil {
 		cr.offered += float64(ch.cost())
-		inflation := c.inflation(f)
-		if cr.overloaded(t, inflation) {
+		if inflation := c.inflation(f); cr.overloaded(t, inflation) {
 			if short := cr.shortfall(now, t, c.used(), cost, inflation); short > 0 {
 				retry = max(retry, t.timeFor(short), 1)
 			} else {

@@ -30,8 +30,8 @@ func (g *gossip) sweep(now int64, s *shard, out Sender) {
 }
 
 // evict drops the counter that has used least of a sample. A key that has used more than half of
-// its allowance stays, as does a strict one, and only a consumer displaces a consumer, so a flood of new keys frees
-// nobody who is being limited.
+// its allowance stays, as does a strict one, and only a consumer displaces a consumer, so a flood of
+// new keys frees nobody who is being limited.
 func (s *shard) evict(now int64, self uint64, forConsumer bool) bool {
 	victim, least := -1, 0.0
 	for range min(evictionSample, s.entries.len) {

@@ -120,6 +120,29 @@ func TestARaceIsRepaid(t *testing.T) {
 	})
 }
 
+func TestALogDatesAPeersSpendWhenItFitted(t *testing.T) {
+	net, rule := newNetwork(t, "us", "eu"), parseRule(t, "limit: 1/s, algorithm: sliding-log")
+	a, b := net.nodes[0], net.nodes[1]
+	wantRoomIn := func(want time.Duration) {
+		t.Helper()
+		if got := b.ask(rule, 0).Wait; got != want {
+			t.Fatalf("there is room in %v, want %v", got, want)
+		}
+	}
+	a.expect(rule, 1, 1)
+	net.pass(100 * time.Millisecond)
+	wantRoomIn(900 * time.Millisecond)
+
+	// a misses b's spend, and makes one 10 ms before there is room. b hears of it when there is.
+	net.pass(2 * time.Second)
+	net.lose = func(from, _ *node, _ []byte) bool { return from == b }
+	b.expect(rule, 1, 1)
+	net.pass(990 * time.Millisecond)
+	a.expect(rule, 1, 1)
+	net.pass(110 * time.Millisecond)
+	wantRoomIn(900 * time.Millisecond)
+}
+
 func TestAPartitionIsNotChargedToLaterTime(t *testing.T) {
 	eachAlgorithm(t, "limit: 10/minute", func(t *testing.T, rule *rules.Rule) {
 		net := newNetwork(t, "us", "eu", "ap")

@@ -65,39 +65,41 @@ func TestBuiltins(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a fleet runs on one goroutine, so there is no race to find")
 	}
-	for name, settings := range map[string]string{
-		"tour-overload":       "",
-		"tour-shift":          "",
-		"tour-burst":          "",
-		"tour-partition":      "",
-		"overload":            "limit=100/s arrivals=poisson loss=5%",
-		"bursts":              "limit=10/s every=0.37_windows",
-		"worst-second":        "limit=100/s load=3x arrivals=steady",
-		"under-steady":        "limit=100/s load=0.9x algorithm=token-bucket algorithm=fixed-window",
-		"under-poisson":       "limit=100/s load=0.9x algorithm=token-bucket algorithm=sliding-window",
-		"fairness":            "limit=100/s load=3x arrivals=poisson spread=skewed algorithm=token-bucket",
-		"one-node":            "limit=10/s",
-		"move":                "limit=100/s arrivals=poisson",
-		"cold-burst":          "algorithm=token-bucket arrivals=poisson",
-		"spread":              "limit=100/minute algorithm=token-bucket",
-		"partition-available": "limit=100/s algorithm=token-bucket",
-		"partition-split":     "limit=100/s algorithm=token-bucket",
-		"scope":               "algorithm=token-bucket scope=region",
-		"latency":             "latency=300ms jitter=100ms load=3x",
-		"network":             "algorithm=token-bucket network=all",
-		"links":               "algorithm=token-bucket fault=one-way fault=flapping",
-		"crash":               "algorithm=token-bucket fault=from-disk fault=region-back",
-		"quota":               "",
-		"clock-skew":          "algorithm=fixed-window clocks=scattered",
-		"clock-steps":         "algorithm=token-bucket fault=steps-back",
+	for _, line := range []string{
+		"tour-overload",
+		"tour-shift",
+		"tour-burst",
+		"tour-partition",
+		"overload limit=100/s arrivals=poisson loss=5%",
+		"overload limit=10/s load=3x loss=0% arrivals=steady",
+		"overload limit=10/s load=3x loss=0% arrivals=poisson algorithm=token-bucket algorithm=sliding-window",
+		"bursts limit=10/s every=0.37_windows",
+		"worst-second limit=100/s load=3x arrivals=poisson",
+		"under-steady limit=100/s load=0.9x algorithm=token-bucket algorithm=sliding-log",
+		"under-poisson limit=100/s load=0.9x algorithm=token-bucket algorithm=sliding-window",
+		"fairness limit=100/s load=3x arrivals=poisson spread=skewed algorithm=token-bucket",
+		"one-node limit=10/s",
+		"move limit=100/s arrivals=poisson",
+		"cold-burst algorithm=token-bucket arrivals=poisson",
+		"spread limit=100/minute algorithm=token-bucket",
+		"partition-available limit=100/s algorithm=token-bucket",
+		"partition-split limit=100/s algorithm=token-bucket algorithm=fixed-window",
+		"scope algorithm=token-bucket scope=region",
+		"latency latency=300ms jitter=100ms load=3x",
+		"network algorithm=token-bucket network=all",
+		"links algorithm=token-bucket fault=one-way fault=flapping",
+		"crash algorithm=token-bucket fault=from-disk fault=region-back",
+		"quota",
+		"clock-skew algorithm=fixed-window clocks=scattered",
+		"clock-steps algorithm=token-bucket fault=steps-back",
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(line, func(t *testing.T) {
 			t.Parallel()
-			words := strings.Fields(settings)
+			words := strings.Fields(line)
 			for i := range words {
 				words[i] = strings.ReplaceAll(words[i], "_", " ")
 			}
-			wantBoundsHeld(t, builtin(t, name, words...), Options{Seed: 1, Seeds: 1})
+			wantBoundsHeld(t, builtin(t, words[0], words[1:]...), Options{Seed: 1, Seeds: 1})
 		})
 	}
 }
