@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -61,7 +62,20 @@ func importFiles(cmd *cobra.Command, gateway convert.Gateway, files []string) (*
 	for _, file := range files {
 		in.Names = append(in.Names, onVolume(file))
 	}
-	return gateway.Import(in)
+	// An import takes no context, and may be waiting for standard input: leave it behind on Ctrl-C.
+	var result *convert.Result
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = gateway.Import(in)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-cmd.Context().Done():
+		return nil, context.Cause(cmd.Context())
+	}
 }
 
 func printImport(cmd *cobra.Command, result *convert.Result, strict bool) error {

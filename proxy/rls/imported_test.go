@@ -45,6 +45,7 @@ descriptors:
 		{"tenant=t path=/other", "OK: OK"},
 		{"tenant=t path=/search extra=1", "OK: OK"},
 		{"path=/search", "OK: OK"},
+		{"path=/search tenant=t", "OK: OK"}, // and in its order
 		{"extra=1 ip=a", "OK: OK"},
 		{"report=r", "OK: OK 0/1"},
 	} {

@@ -114,8 +114,9 @@ var large = map[string]func(n int) string{
 		return nginxZone + "server { limit_req zone=z;\n" + repeat(n, "location /api/r%[1]d/ { limit_req zone=z burst=1%[1]d nodelay; }\n") + "}"
 	},
 	"kong": func(n int) string {
-		return "plugins: [{name: rate-limiting, config: {minute: 5}}]\nservices:\n" +
-			repeat(n, "- {name: s%[1]d, routes: [{paths: [/r%[1]d/]}], plugins: [{name: rate-limiting, config: {minute: 9}}]}\n")
+		return "plugins: [{name: rate-limiting, config: {minute: 5}}]\nconsumers:\n" +
+			repeat(n/2, "- {username: c%d, plugins: [{name: rate-limiting, config: {minute: 7}}]}\n") + "services:\n" +
+			repeat(n/2, "- {name: s%[1]d, routes: [{paths: [/r%[1]d/]}], plugins: [{name: rate-limiting, config: {minute: 9}}]}\n")
 	},
 	"apigee": func(n int) string {
 		return repeat(n, `<SpikeArrest name="p%d"><Rate>5ps</Rate></SpikeArrest>`) + "<ProxyEndpoint><Flows>" +

@@ -61,6 +61,7 @@ func Import(d *draft.Draft, files []source.File) error {
 			root.name, root.requests = domain.Text(), traffic.Of(traffic.Is(traffic.Attr("domain"), traffic.Literal(domain.Text())))
 		}
 		d.Note(doc.Pos, "these rules match the descriptors that Envoy sends: point its rate limit filter at tidegate serve --grpc")
+		d.Note(doc.Pos, "a refused request spends on none of its descriptors, as with STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT")
 		if err := c.level(doc.Get("descriptors").Items(), root); err != nil {
 			return err
 		}
@@ -85,7 +86,11 @@ func (c converter) level(descriptors []source.Value, at place) error {
 			c.Gap(v.Pos, "the key %.60q is empty, reserved or repeats an outer one, so this descriptor is left out", key)
 			continue
 		}
-		below := at.enter(v, traffic.FirstMatch(byKey[key], func(to source.Value) bool { return to == v }))
+		requests := traffic.Of(selector(v))
+		if looseness(v) > 0 {
+			requests = traffic.FirstMatch(byKey[key], func(to source.Value) bool { return to == v })
+		}
+		below := at.enter(v, requests)
 		c.descriptor(v, below)
 		if err := c.level(v.Get("descriptors").Items(), below); err != nil {
 			return err
@@ -145,7 +150,21 @@ func (c converter) descriptor(v source.Value, at place) {
 	if r.Key == nil {
 		r.Key = []string{"none"}
 	}
-	c.Add(r, at.requests.And(deeper(v, at).Not()))
+	c.Add(r, at.requests.And(deeper(v, at).Or(reordered(at.keys)).Not()))
+}
+
+// reordered is the descriptors that list the keys in another order: at the first place that differs
+// stands one of the later keys.
+func reordered(keys []string) traffic.Set {
+	var selectors []traffic.Selector
+	lead := ""
+	for i, key := range keys {
+		for _, later := range keys[i+1:] {
+			selectors = append(selectors, traffic.Is(traffic.Attr(keysAttr), traffic.Literal(lead+later)+",*"))
+		}
+		lead += key + ","
+	}
+	return traffic.Of(selectors...)
 }
 
 // deeper is the requests with more entries than v, to which its limit does not apply. Callers of the
@@ -165,7 +184,7 @@ func (c converter) reportOptions(v, limit source.Value) {
 	c.reportUnknown(limit, limitFields)
 	c.reportPlaceholder(v.Get("value"))
 	if replaces := limit.Get("replaces"); replaces.Exists() {
-		c.Gap(replaces.Pos, "descriptors are decided one by one, so the limits that this one replaces apply as well")
+		c.Gap(replaces.Pos, "descriptors are matched one by one, so the limits that this one replaces apply as well")
 	}
 	if quota := v.Get("quota_mode"); quota.Is("true") {
 		c.Gap(quota.Pos, "this limit refuses on its own, not only when every limit in quota_mode is used up")

@@ -100,21 +100,27 @@ func (c *converter) requests(p *plugin, instances []*plugin) (traffic.Set, bool)
 
 // unrivalled takes from p's requests those of the instances that go before it.
 func (c *converter) unrivalled(p *plugin, instances []*plugin) traffic.Set {
-	var forAll, forSome []*plugin
+	var forAll []*plugin
+	var places []attachment // of the rivals that are for some callers only
+	callers := map[attachment][]traffic.Selector{}
 	for _, rival := range instances {
 		switch {
 		case rival.name != p.name || rival.precedence() <= p.precedence() || !p.mayMeet(rival.attachment):
 		case rival.consumer == nil && rival.group == nil:
 			forAll = append(forAll, rival)
 		default:
-			forSome = append(forSome, rival)
+			place := attachment{route: rival.route, service: rival.service}
+			if callers[place] == nil {
+				places = append(places, place)
+			}
+			callers[place] = append(callers[place], rival.callers()[0].Match...)
 		}
 	}
 	requests := c.routed(func(route *entity) bool {
 		return p.appliesTo(route) && !slices.ContainsFunc(forAll, func(rival *plugin) bool { return rival.appliesTo(route) })
 	}).And(p.callers())
-	for _, rival := range forSome {
-		requests = requests.And(c.routed(rival.appliesTo).And(rival.callers()).Not())
+	for _, place := range places {
+		requests = requests.Without(c.routed(place.appliesTo).And(traffic.Of(callers[place]...)))
 	}
 	return requests
 }
