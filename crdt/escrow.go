@@ -8,7 +8,7 @@ const MaxLosses = 256
 // Escrow is the part of a message that concerns the rights to strict counters.
 type Escrow struct {
 	Wanted  int64 // units of a counter's rights, each worth one request of its first tier
-	Needed  int64 // those of them that requests are waiting for
+	Needed  int64 // those of them that requests are waiting for; of those granted, that the giver would like back
 	Granted int64
 
 	Members uint64 // a hash of the origins among which the sender would divide the rights

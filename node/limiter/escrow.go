@@ -43,7 +43,7 @@ func (l *Limiter) rights(s *shard, c *counter, now int64) *escrow {
 	e := c.escrow
 	if d := l.tenure.division.Load(); d != nil && d.round != e.round {
 		e.round, e.seat, e.lent, e.balances = d.round, d.seat(c, l.origin), 0, nil
-		e.quietUntil, e.outOfReach = 0, false
+		e.quiet, e.quietUntil, e.outOfReach = 0, 0, false
 		l.derive(s, c, d, now)
 	}
 	s.scale(c)
@@ -102,8 +102,8 @@ func (l *Limiter) reconcile(s *shard, c *counter, now int64) {
 func (e *escrow) used(s *shard) float64 { return s.scaled.used(&e.spent, &s.scaled) }
 
 // free is the units that are not in use.
-func (e *escrow) free(s *shard, t *terms) int64 {
-	return max(e.held(t)-t.unitsFor(e.used(s)), 0)
+func (e *escrow) free(now int64, s *shard, t *terms) int64 {
+	return max(e.held(t)-t.unitsFor(e.used(s)+e.promised(now)), 0)
 }
 
 // judgeStrictly holds a charge that fits the fleet's known spend to this node's rights as well.
@@ -136,9 +136,9 @@ func (l *Limiter) judgeStrictly(s *shard, c *counter, now int64, ch *Charge, ask
 		e.askUrgently(now, s, t, cost)
 		return
 	case e.outOfReach:
-		ch.Outcome, ch.Wait, e.quietUntil = Unreachable, time.Second, now+t.pace()
+		ch.Outcome, ch.Wait = Unreachable, time.Second
 	default:
-		ch.Outcome, ch.Wait, e.quietUntil = Refused, time.Duration(min(wait, second)), now+t.pace()
+		ch.Outcome, ch.Wait = Refused, time.Duration(min(wait, second))
 	}
 	e.askAhead(now, s, t, fits)
 }

@@ -78,7 +78,12 @@ func (g *gossip) takeTransfer(now int64, p *peer, m *crdt.Message, out Sender) e
 			g.grant(now, p, c, e.spare(now, s, c.terms, m.Escrow), m.Echo, out)
 		case m.Seq != 0 && !k.seen(m.Seq):
 			k.receive(m.Seq)
+			unneeded := len(e.waiters) == 0
 			woken = g.l.accept(now, s, c, p.origin, m)
+			// Every holder answers an ask. If all went short for it, each would have to ask in turn.
+			if units := min(m.Escrow.Needed, e.free(now, s, c.terms)); unneeded && units > 0 {
+				g.grant(now, p, c, crdt.Escrow{Granted: units}, 0, out)
+			}
 		}
 		s.save(c)
 	}
@@ -97,18 +102,18 @@ func (g *gossip) takeTransfer(now int64, p *peer, m *crdt.Message, out Sender) e
 }
 
 // grant gives a peer units, which may be none, and goes on sending them until they are confirmed.
-func (g *gossip) grant(now int64, p *peer, c *counter, units, echo int64, out Sender) {
+func (g *gossip) grant(now int64, p *peer, c *counter, units crdt.Escrow, echo int64, out Sender) {
 	h := g.header(crdt.Grant, now)
-	h.Echo, h.Since, h.Escrow.Granted = echo, c.escrow.spent.at, units
+	h.Echo, h.Since, h.Escrow = echo, c.escrow.spent.at, units
 	k := p.ledger.in(h.Round)
-	if units > 0 {
-		c.escrow.lend(p.origin, units)
+	if units.Granted > 0 {
+		c.escrow.lend(p.origin, units.Granted)
 		k.sent++
 		h.Seq = k.sent
 	}
 	g.encoder.Begin(h)
 	g.encoder.Add(crdt.Record{ID: c.id, Terms: c.terms.encoded})
-	if units > 0 {
+	if units.Granted > 0 {
 		k.unconfirmed = append(k.unconfirmed, transfer{h.Seq, slices.Clone(g.encoder.Bytes()), now})
 	}
 	g.send(p, g.encoder.Bytes(), out)
@@ -124,7 +129,7 @@ func (l *Limiter) accept(now int64, s *shard, c *counter, from uint64, m *crdt.M
 	}
 	e.lend(from, -m.Escrow.Granted)
 	s.scale(c)
-	room := s.scaled.capacity - e.used(s) + t.epsilon
+	room := s.scaled.capacity - e.used(s) - e.promised(now) + t.epsilon
 	return e.release(now, func(w waiter) bool {
 		room -= w.cost
 		return room >= 0
@@ -153,7 +158,7 @@ func (g *gossip) finishAsk(now int64, a *ask) {
 		e.outOfReach = a.unasked || len(a.awaited) > 0 && a.units.Needed > 0
 		if a.units.Needed > 0 {
 			if woken = e.release(now, func(w waiter) bool { return w.ask <= a.at }); len(woken) > 0 {
-				e.quietUntil = now + a.terms.pace()
+				e.backOff(now, a.terms)
 			}
 		}
 		if a.at == e.urgentAt {
@@ -193,8 +198,8 @@ func (g *gossip) settle(now int64, s *shard, c *counter, out Sender) bool {
 		return false
 	}
 	for _, b := range slices.Clone(e.balances) {
-		if p, units := g.peerOf(b.origin), min(-b.lent, e.free(s, t)); units > 0 && p != nil && !p.silent {
-			g.grant(now, p, c, units, 0, out)
+		if p, units := g.peerOf(b.origin), min(-b.lent, e.free(now, s, t)); units > 0 && p != nil && !p.silent {
+			g.grant(now, p, c, crdt.Escrow{Granted: units}, 0, out)
 		}
 	}
 	return len(e.balances) == 0 && len(e.waiters) == 0 && (e.used(s) <= t.epsilon || e.held(t) == 0)

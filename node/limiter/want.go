@@ -33,9 +33,12 @@ type want struct {
 	covered  float64 // how much more may wait for that ask
 	waiters  []waiter
 
-	wokenAt    int64
-	quietUntil int64 // after a fruitless ask, requests are refused without waiting for another
-	outOfReach bool  // some holder did not answer the latest ask
+	woken   float64 // the cost of the requests that were woken and have yet to spend
+	wokenAt int64
+
+	quiet      int64 // how long after a fruitless ask requests are refused without waiting for another
+	quietUntil int64
+	outOfReach bool // some holder did not answer the latest ask
 }
 
 type waiter struct {
@@ -44,10 +47,14 @@ type waiter struct {
 	wake func()
 }
 
-// pace is the time over which demand is measured, and for which a fruitless ask is believed.
+// pace is the time over which demand is measured.
 func (t *terms) pace() int64 { return min(max(t.timeFor(paceRequests), second), maxPace) }
 
 func (w *want) offer(now int64, t *terms, cost float64) {
+	if w.idle(now, t) {
+		w.quiet, w.quietUntil = 0, 0
+	}
+	take(&w.woken, cost)
 	w.demand, w.offeredAt, w.cost = w.demandAt(now, t)+cost/float64(t.pace()), now, cost
 }
 
@@ -56,6 +63,22 @@ func (w *want) demandAt(now int64, t *terms) float64 {
 }
 
 func (w *want) idle(now int64, t *terms) bool { return now-w.offeredAt > t.pace()+second }
+
+// backOff doubles the quiet after each fruitless ask, so that in overload hardly any request waits.
+func (w *want) backOff(now int64, t *terms) {
+	if now >= w.quietUntil {
+		w.quiet = min(max(2*w.quiet, t.pace()/4), 32*t.pace())
+		w.quietUntil = now + w.quiet
+	}
+}
+
+// promised is the room that is kept for requests that have been woken.
+func (w *want) promised(now int64) float64 {
+	if now >= w.wokenAt+wakeTime {
+		w.woken = 0
+	}
+	return w.woken
+}
 
 func (w *want) waiting() (cost float64) {
 	for _, w := range w.waiters {
@@ -102,17 +125,19 @@ func (e *escrow) askUrgently(now int64, s *shard, t *terms, cost float64) {
 	e.wanted = max(e.needed, e.need(now, s, t)-e.held(t))
 }
 
-// spare is how many units to give for an ask. A node keeps those that it is likely to need, unless
-// the asker's requests are waiting and its own are not being refused.
-func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow) int64 {
-	if len(e.waiters) > 0 || e.needed > 0 || now < e.wokenAt+wakeTime {
-		return 0
+// spare is how many units to give for an ask, and how many of those this node is likely to need
+// itself. It gives such only if the asker's requests are waiting and its own are not being refused.
+func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow) crdt.Escrow {
+	if len(e.waiters) > 0 || e.needed > 0 {
+		return crdt.Escrow{}
 	}
-	units := min(ask.Wanted, e.held(t)-e.need(now, s, t))
-	if now >= e.quietUntil {
-		units = max(units, ask.Needed)
+	free := e.free(now, s, t)
+	surplus := max(min(ask.Wanted, e.held(t)-e.need(now, s, t), free), 0)
+	if now < e.quietUntil {
+		return crdt.Escrow{Granted: surplus}
 	}
-	return max(min(units, e.free(s, t)), 0)
+	units := max(surplus, min(ask.Needed, free))
+	return crdt.Escrow{Granted: units, Needed: units - surplus}
 }
 
 // OnRights calls wake once, when a charge that was [Pending] is worth deciding again. That is within
@@ -142,11 +167,8 @@ func (l *Limiter) OnRights(ch *Charge, wake func()) {
 // release takes waiters off the front of the list for as long as they are ready.
 func (w *want) release(now int64, ready func(waiter) bool) (woken []waiter) {
 	n := 0
-	for n < len(w.waiters) && ready(w.waiters[n]) {
-		n++
-	}
-	if n > 0 {
-		w.wokenAt = now
+	for ; n < len(w.waiters) && ready(w.waiters[n]); n++ {
+		w.woken, w.wokenAt = w.promised(now)+w.waiters[n].cost, now
 	}
 	woken, w.waiters = w.waiters[:n:n], w.waiters[n:]
 	return woken
