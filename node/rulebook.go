@@ -44,6 +44,7 @@ type rule struct {
 	perConsumer   bool
 	namesConsumer bool // its key's text is a consumer's name
 	keyless       bool
+	strictSince   int64 // in Unix nanoseconds; 0 if it is not strict, or always was
 
 	anonymous atomic.Pointer[tier]
 	tiers     atomic.Pointer[map[customer]*tier]

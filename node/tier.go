@@ -113,6 +113,7 @@ func (b *rulebook) addPlanTier(r *rule, kind customer) *tier {
 }
 
 func (b *rulebook) newTier(r *rule, holder limiter.Holder, tally *tally) *tier {
+	holder.StrictSince = r.strictSince
 	t := &tier{rule: r, allowance: b.node.limiter.Allowance(r.Rule, holder), tally: tally}
 	t.policy = &t.allowance.Policy
 	t.text = newTierText(r.Name, t.policy)

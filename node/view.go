@@ -3,6 +3,7 @@ package node
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/dchest/siphash"
 
@@ -50,8 +51,9 @@ func (n *Node) refresh() {
 
 	var set *rules.Set
 	set, next.version = n.chooseRules(old, next.state.Rules)
-	if old.book == nil || set != old.book.set {
+	if old.book == nil || set != old.book.set || next.version != old.version && slices.ContainsFunc(set.Rules, (*rules.Rule).Strict) {
 		next.book = n.newRulebook(set, old.book)
+		next.book.dateStrictRules(next.state.History, next.version)
 	}
 	if next.state.Roster.Version != old.state.Roster.Version {
 		n.setRoster(next.state.Roster)

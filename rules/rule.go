@@ -72,6 +72,18 @@ func (r *Rule) Policy(region, plan string) Policy {
 	return p
 }
 
+// Strict reports whether the rule is strict for any region or plan.
+func (r *Rule) Strict() bool {
+	for _, region := range append([]string{""}, r.regionNames...) {
+		for _, plan := range append([]string{""}, r.planNames...) {
+			if r.Policy(region, plan).Strict {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // overrides returns the overrides that apply, weakest first. Any may be nil.
 func (r *Rule) overrides(served, plan string) [3]*terms {
 	if name, ok := region.Closest(r.regionNames, served); ok {

@@ -19,6 +19,7 @@ const strictPart = 8
 // cannot pass the limit.
 type escrow struct {
 	round    uint64 // of the division that the share comes from
+	since    int64  // the StrictSince that spent was derived under
 	seat     seat
 	lent     int64 // less what is borrowed
 	balances []balance
@@ -45,6 +46,8 @@ func (l *Limiter) rights(s *shard, c *counter, now int64) *escrow {
 		e.round, e.seat, e.lent, e.balances = d.round, d.seat(c, l.origin), 0, nil
 		e.quiet, e.quietUntil, e.outOfReach = 0, 0, false
 		l.derive(s, c, d, now)
+	} else if c.terms.StrictSince > e.since {
+		l.reconcile(s, c, now)
 	}
 	s.scale(c)
 	e.spent.advance(&s.scaled, max(now, c.at))
@@ -64,7 +67,7 @@ func (s *shard) scale(c *counter) {
 // derive charges this node's share with its part of what the fleet has spent or lost.
 func (l *Limiter) derive(s *shard, c *counter, d *division, now int64) {
 	e, t := c.escrow, c.terms
-	e.spent = c.clone()
+	e.spent, e.since = c.clone(), t.StrictSince
 	e.spent.advance(t, now)
 	if t.kind() == rules.Concurrency {
 		e.spent.level = 0
@@ -92,7 +95,7 @@ func (c *counter) isRefundedBy(cells crdt.Cells) bool {
 	})
 }
 
-// reconcile makes this node's share follow a count that an operator has lowered.
+// reconcile makes this node's share follow the count, after an operator has lowered it or made the rule strict.
 func (l *Limiter) reconcile(s *shard, c *counter, now int64) {
 	if d := l.tenure.division.Load(); d != nil && c.escrow != nil {
 		l.derive(s, c, d, now)
@@ -138,7 +141,7 @@ func (l *Limiter) judgeStrictly(s *shard, c *counter, now int64, ch *Charge, ask
 	case e.outOfReach:
 		ch.Outcome, ch.Wait = Unreachable, time.Second
 	default:
-		ch.Outcome, ch.Wait = Refused, time.Duration(min(wait, second))
+		ch.Outcome, ch.Wait = Refused, time.Duration(min(wait, max(e.quietUntil-now, 1), t.idleTime()))
 	}
 	e.askAhead(now, s, t, fits)
 }

@@ -70,6 +70,7 @@ func alone(t testing.TB) *node { return newNetwork(t, "us").nodes[0] }
 
 func (n *node) boot(maxKeys int) {
 	cfg := limiter.Config{Name: n.Name, Region: n.Region, Boot: uint64(n.now()), MaxKeys: maxKeys, Wake: func() { n.next = 0 }}
+	cfg.Clustered = len(n.net.nodes) > 1
 	n.Limiter, n.next = limiter.New(cfg, n.now()), 0
 	var peers []limiter.Peer
 	for _, other := range n.net.nodes {

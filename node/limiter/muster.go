@@ -1,7 +1,6 @@
 package limiter
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/tidegate/tidegate/crdt"
@@ -20,6 +19,7 @@ type muster struct {
 	marks    []crdt.Mark // set once this node has nothing more to add to the last division
 	held     uint64      // the round of that division, or 0
 	left     bool        // this node will spend no more
+	roll     []member    // memory for present
 
 	past     [][]member  // the last division, and those since which some member may have seen agreed
 	departed []uint64    // the origins in them that left with their spend accounted for
@@ -71,6 +71,7 @@ func (g *gossip) present() (present []member, highest uint64) {
 	if !slices.Contains(g.roster, Peer{g.l.name, g.l.origin.Region}) {
 		return nil, 0
 	}
+	present = g.muster.roll[:0]
 	for _, who := range g.roster {
 		if p := g.byName[who.Name]; who.Name == g.l.name {
 			present = append(present, member{who.Name, g.l.origin})
@@ -79,7 +80,7 @@ func (g *gossip) present() (present []member, highest uint64) {
 			highest = max(highest, p.stand.round)
 		}
 	}
-	slices.SortFunc(present, func(a, b member) int { return cmp.Compare(a.name, b.name) })
+	g.muster.roll = present
 	return present, highest
 }
 
@@ -103,7 +104,7 @@ func (g *gossip) close(now int64) {
 
 func (g *gossip) propose(now int64, round uint64, members []member) {
 	g.close(now)
-	g.muster.round, g.muster.proposed = round, members
+	g.muster.round, g.muster.proposed = round, slices.Clone(members)
 }
 
 // prepare settles this node's part in the past divisions, and reports false if it cannot do so yet.

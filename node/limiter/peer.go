@@ -84,7 +84,7 @@ func (l *Limiter) SetRoster(now int64, members []Peer) {
 	g := &l.gossip
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.roster = slices.Clone(members)
+	g.roster = slices.SortedFunc(slices.Values(members), func(a, b Peer) int { return cmp.Compare(a.Name, b.Name) })
 	g.watchPeers(now)
 }
 

@@ -75,7 +75,7 @@ func (g *gossip) takeTransfer(now int64, p *peer, m *crdt.Message, out Sender) e
 		switch e := g.l.rights(s, c, now); {
 		case e == nil:
 		case m.Kind == crdt.Ask:
-			g.grant(now, p, c, e.spare(now, s, c.terms, m.Escrow), m.Echo, out)
+			g.grant(now, p, c, e.spare(now, s, c.terms, m.Escrow, p.roundTrip), m.Echo, out)
 		case m.Seq != 0 && !k.seen(m.Seq):
 			k.receive(m.Seq)
 			unneeded := len(e.waiters) == 0
@@ -157,9 +157,8 @@ func (g *gossip) finishAsk(now int64, a *ask) {
 		e := c.escrow
 		e.outOfReach = a.unasked || len(a.awaited) > 0 && a.units.Needed > 0
 		if a.units.Needed > 0 {
-			if woken = e.release(now, func(w waiter) bool { return w.ask <= a.at }); len(woken) > 0 {
-				e.backOff(now, a.terms)
-			}
+			woken = e.release(now, func(w waiter) bool { return w.ask <= a.at })
+			e.backOff(now, a.terms, len(woken) > 0)
 		}
 		if a.at == e.urgentAt {
 			e.urgentAt, e.covered = 0, 0

@@ -23,6 +23,7 @@ const (
 type want struct {
 	demand    float64 // per nanosecond, as of offeredAt
 	offeredAt int64
+	activeAt  int64   // the first request after an idle time
 	cost      float64 // of the latest request
 
 	wanted  int64 // units to be asked for at the next flush
@@ -52,7 +53,7 @@ func (t *terms) pace() int64 { return min(max(t.timeFor(paceRequests), second), 
 
 func (w *want) offer(now int64, t *terms, cost float64) {
 	if w.idle(now, t) {
-		w.quiet, w.quietUntil = 0, 0
+		w.demand, w.activeAt, w.quiet, w.quietUntil = 0, now, 0, 0
 	}
 	take(&w.woken, cost)
 	w.demand, w.offeredAt, w.cost = w.demandAt(now, t)+cost/float64(t.pace()), now, cost
@@ -62,13 +63,27 @@ func (w *want) demandAt(now int64, t *terms) float64 {
 	return w.demand * math.Exp(-float64(max(now-w.offeredAt, 0))/float64(t.pace()))
 }
 
-func (w *want) idle(now int64, t *terms) bool { return now-w.offeredAt > t.pace()+second }
+// expected is the demand to come. It allows for a measurement that has only just begun, and does not
+// sag between one request and the next.
+func (w *want) expected(now int64, t *terms) float64 {
+	measured := float64(max(w.offeredAt-w.activeAt, t.pace()/2)) / float64(t.pace())
+	return w.demandAt(now-t.pace()/2, t) / -math.Expm1(-measured)
+}
+
+// idleTime is how long a key goes without a request before its demand is forgotten.
+func (t *terms) idleTime() int64 { return t.pace() + second }
+
+func (w *want) idle(now int64, t *terms) bool { return now-w.offeredAt >= t.idleTime() }
 
 // backOff doubles the quiet after each fruitless ask, so that in overload hardly any request waits.
-func (w *want) backOff(now int64, t *terms) {
-	if now >= w.quietUntil {
-		w.quiet = min(max(2*w.quiet, t.pace()/4), 32*t.pace())
+func (w *want) backOff(now int64, t *terms, fruitless bool) {
+	switch {
+	case now < w.quietUntil:
+	case fruitless:
+		w.quiet = min(max(2*w.quiet, min(t.pace()/4, second/2)), 32*t.pace())
 		w.quietUntil = now + w.quiet
+	default:
+		w.quiet /= 2
 	}
 }
 
@@ -95,7 +110,7 @@ func (e *escrow) need(now int64, s *shard, t *terms) int64 {
 	if t.kind() == rules.Concurrency {
 		return t.unitsFor(e.used(s) + e.cost)
 	}
-	demand := headroom * e.demandAt(now, t)
+	demand := headroom * e.expected(now, t)
 	steady := max(demand/t.rate*t.capacity, e.cost)
 	return t.unitsFor(min(steady, e.used(s)+e.cost+demand*float64(max(t.pace(), min(t.span, maxPace)))))
 }
@@ -126,8 +141,9 @@ func (e *escrow) askUrgently(now int64, s *shard, t *terms, cost float64) {
 }
 
 // spare is how many units to give for an ask, and how many of those this node is likely to need
-// itself. It gives such only if the asker's requests are waiting and its own are not being refused.
-func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow) crdt.Escrow {
+// itself. It gives such only if the asker's requests are waiting, its own are not being refused, and
+// it can do without them until they could be back.
+func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow, roundTrip int64) crdt.Escrow {
 	if len(e.waiters) > 0 || e.needed > 0 {
 		return crdt.Escrow{}
 	}
@@ -136,7 +152,8 @@ func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow) crdt.Escr
 	if now < e.quietUntil {
 		return crdt.Escrow{Granted: surplus}
 	}
-	units := max(surplus, min(ask.Needed, free))
+	soon := int64(e.expected(now, t) * float64(2*roundTrip) / t.unit())
+	units := max(surplus, min(ask.Needed, free-soon))
 	return crdt.Escrow{Granted: units, Needed: units - surplus}
 }
 
