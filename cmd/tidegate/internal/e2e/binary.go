@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -25,6 +26,8 @@ const Patience = 60 * time.Second
 
 var binDir string
 
+var prebuilt = flag.String("binary", "", "test this `FILE`, such as a release or a build with -race, in place of a new build")
+
 // Main runs a package's tests and then removes the binary that they built.
 func Main(m *testing.M) {
 	var err error
@@ -36,6 +39,9 @@ func Main(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() (string, error) {
+	if *prebuilt != "" {
+		return filepath.Abs(*prebuilt)
+	}
 	if binDir == "" {
 		return "", errors.New("TestMain must call e2e.Main")
 	}

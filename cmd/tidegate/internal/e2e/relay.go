@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"net"
 	"net/netip"
@@ -9,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	distance "github.com/tidegate/tidegate/simulations/relay"
 )
 
 // network is the space between a fleet's nodes. Each node advertises its relay, so all that the
@@ -34,14 +35,6 @@ type backend struct {
 	pid  int
 	addr netip.AddrPort
 }
-
-// parcel is bytes in flight.
-type parcel struct {
-	due  time.Time
-	data []byte
-}
-
-const inFlight = 4096 // parcels on one link
 
 func (n *network) addRelay(t testing.TB) *relay {
 	t.Helper()
@@ -101,37 +94,13 @@ func (r *relay) cutFrom(sender func() *relay) bool {
 }
 
 func (r *relay) relayPackets() {
-	type packet struct {
-		parcel
-		from *relay
-	}
-	queue := make(chan packet, inFlight)
-	defer close(queue)
-	go func() {
-		for p := range queue {
-			time.Sleep(time.Until(p.due))
-			if !r.cutFrom(func() *relay { return p.from }) {
-				// Sent from the sender's relay, so that an answer to its source is relayed too.
-				_, _ = p.from.udp.WriteToUDPAddrPort(p.data, r.backend.Load().addr)
-			}
+	distance.Packets(r.udp, r.network.delay, func(source *net.UDPAddr, data []byte) {
+		from := r.network.find(func(other *relay) bool { return other.backend.Load().addr == source.AddrPort() })
+		if from != nil && !r.cutFrom(func() *relay { return from }) {
+			// Sent from the sender's relay, so that an answer to its source is relayed too.
+			_, _ = from.udp.WriteToUDPAddrPort(data, r.backend.Load().addr)
 		}
-	}()
-
-	buf := make([]byte, 64<<10)
-	for {
-		size, source, err := r.udp.ReadFromUDPAddrPort(buf)
-		if err != nil {
-			return
-		}
-		from := r.network.find(func(other *relay) bool { return other.backend.Load().addr == source })
-		if from != nil {
-			queue <- packet{r.network.send(buf[:size]), from}
-		}
-	}
-}
-
-func (n *network) send(data []byte) parcel {
-	return parcel{time.Now().Add(n.delay), bytes.Clone(data)}
+	})
 }
 
 func (r *relay) relayStreams(ctx context.Context) {
@@ -165,32 +134,5 @@ func (r *relay) relayStream(ctx context.Context, client net.Conn) {
 		return
 	}
 	defer server.Close()
-	var pipes sync.WaitGroup
-	pipes.Go(func() { r.network.pipe(server, client, awaitLink) })
-	pipes.Go(func() { r.network.pipe(client, server, awaitLink) })
-	pipes.Wait()
-}
-
-// pipe carries one direction of a stream, up to and including its end.
-func (n *network) pipe(to, from net.Conn, awaitLink func()) {
-	queue := make(chan parcel, inFlight)
-	go func() {
-		defer close(queue)
-		buf := make([]byte, 32<<10)
-		for {
-			size, err := from.Read(buf)
-			queue <- n.send(buf[:size])
-			if err != nil {
-				return
-			}
-		}
-	}()
-	for p := range queue {
-		time.Sleep(time.Until(p.due))
-		awaitLink()
-		if _, err := to.Write(p.data); err != nil {
-			from.Close()
-		}
-	}
-	_ = to.(*net.TCPConn).CloseWrite()
+	distance.Join(client, server, r.network.delay, awaitLink)
 }
