@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/cluster"
+	"github.com/tidegate/tidegate/cluster/store"
 	"github.com/tidegate/tidegate/node"
 	"github.com/tidegate/tidegate/node/admin"
 	"github.com/tidegate/tidegate/proxy"
@@ -116,6 +117,13 @@ func (f *Fleet) found(ctx context.Context) error {
 	for _, m := range f.members() {
 		if err := m.life.Load().node.WaitReady(ctx); err != nil {
 			return fmt.Errorf("waiting for %s: %w", m.name, err)
+		}
+	}
+	// As initial rules, they would have every node warn of a stale file after a visitor's edit.
+	// Proposing through each node waits until that one enforces them; only the first makes a version.
+	for _, m := range f.members() {
+		if _, err := m.life.Load().node.Propose(ctx, "demo", store.SetRules{Source: []byte(Rules), Note: "the demo's rules"}); err != nil {
+			return fmt.Errorf("storing the rules through %s: %w", m.name, err)
 		}
 	}
 	return nil

@@ -68,7 +68,6 @@ func (m *member) boot() (*life, error) {
 		Name:    m.name,
 		Region:  m.region,
 		DataDir: filepath.Join(f.dir, m.name),
-		Rules:   Rules,
 		Logger:  log,
 		Cluster: cluster.Config{
 			Listen: m.clusterAddr,

@@ -18,7 +18,7 @@ func TestExternalDemo(t *testing.T) {
 	t.Cleanup(func() { fleet.Close() })
 	p := open(t, fleet.DashboardURL())
 	p.shows("#health", "In sync")
-	p.shows("#tiles", "6 of 6")
+	p.shows("#tiles", "6 of 6", "v1")
 	p.shows("#charts", "limit 100/s")
 	p.is(`document.querySelectorAll("#map .link.up").length`, "3")
 	p.is(element(`#demo [data-name="us-1"]`)+".disabled", "true")
