@@ -82,7 +82,7 @@ func parse(file string, src []byte, b *builder) (*Node, error) {
 	if len(src) > MaxSize {
 		return nil, Errors{{file, 1, fmt.Sprintf("the file is larger than %d MiB", MaxSize>>20)}}
 	}
-	doc, problem := parseDocument(src)
+	doc, problem := parseDocument(joinSurrogates(src))
 	if problem == nil {
 		root := b.build(doc, 0)
 		if problem = b.problem; problem == nil {

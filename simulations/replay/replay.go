@@ -75,6 +75,7 @@ func Run(ctx context.Context, log io.Reader, set *rules.Set, options Options) (*
 	}
 	options.backlog = cmp.Or(options.backlog, defaultBacklog)
 	r := &replayer{Options: options, set: set, report: Report{Version: ReportVersion}, ledger: newLedger(set)}
+	r.backlog = make([]claim, 0, options.backlog+len(set.Rules))
 	r.limiter = fleet.Alone(options.Region, MaxClients, 0)
 	err = r.read(ctx, in)
 	if ctx.Err() != nil {

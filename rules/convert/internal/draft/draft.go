@@ -5,10 +5,12 @@ package draft
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tidegate/tidegate/rules"
 	"github.com/tidegate/tidegate/rules/convert/internal/source"
@@ -180,7 +182,12 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9_.]+`)
 func Slug(text string) string {
 	const longest = 60
 	slug := notInName.ReplaceAllString(text, "-")
-	return cmp.Or(strings.Trim(slug[:min(len(slug), longest)], "-."), "limit")
+	slug = cmp.Or(strings.Trim(slug[:min(len(slug), longest)], "-."), "limit")
+	if strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		// Names in other scripts would otherwise all come to the same.
+		slug += fmt.Sprintf("-%08x", crc32.ChecksumIEEE([]byte(text)))
+	}
+	return slug
 }
 
 // A namer hands out unique names.
