@@ -53,12 +53,14 @@ func (t *terms) overrun() float64 {
 }
 
 // aim is the use that a crowd steers for.
-func (t *terms) aim() float64 {
+func (p *pace) aim(t *terms) float64 {
 	switch overrun := t.overrun(); {
 	case t.kind() == rules.FixedWindow && overrun == 0:
 		return t.ceiling // a quota is there to be used up
 	case t.kind() == rules.SlidingLog && overrun > 0:
 		return t.ceiling + t.margin()/4 // a log that is never out of debt repeats its first burst for ever
+	case t.kind() == rules.SlidingWindow && overrun > 0:
+		return t.ceiling + t.margin()*(1.5-0.7*p.slack) // near the end of the overrun, which cuts off peaks
 	default:
 		return t.ceiling + overrun - t.margin()
 	}
@@ -101,5 +103,5 @@ func (cr *crowd) shortfall(now int64, t *terms, used, cost, inflation float64) f
 	early := t.perSecond() / demand
 	lead := cr.ahead + cost*((1-share)*(cr.phase-early)-cr.slack*slackLead)
 	unheard := lead / share * inflation
-	return max(used+cost+unheard-t.aim(), used+cost-t.ceiling-overrun) - t.epsilon
+	return max(used+cost+unheard-cr.aim(t), used+cost-t.ceiling-overrun) - t.epsilon
 }
