@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -85,6 +86,25 @@ func TestLoadTokens(t *testing.T) {
 	}
 	if _, err := LoadTokens(dir, "same", "same"); err == nil {
 		t.Error("a read-only token that can write was accepted")
+	}
+}
+
+func TestDamagedTokenIsReplaced(t *testing.T) {
+	for _, left := range []string{"", "t", NewToken()[:12], "\x00\x00\x00"} {
+		dir := t.TempDir()
+		os.WriteFile(filepath.Join(dir, TokenFile), []byte(left), 0o600)
+		tokens, err := LoadTokens(dir, "", "")
+		if again, _ := LoadTokens(dir, "", ""); err != nil || again != tokens || len(tokens.Admin) != len(NewToken()) {
+			t.Errorf("from %q: %v, %v; then %v", left, tokens, err, again)
+		}
+	}
+}
+
+func TestUnsavedTokenStillGuards(t *testing.T) {
+	dir := t.TempDir()
+	os.Mkdir(filepath.Join(dir, ReadTokenFile), 0o700)
+	if tokens, err := LoadTokens(dir, "mine", ""); !errors.Is(err, ErrUnsaved) || tokens.Admin != "mine" || tokens.Read == "" {
+		t.Errorf("got %v, %v", tokens, err)
 	}
 }
 

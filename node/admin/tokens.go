@@ -1,17 +1,19 @@
 package admin
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -48,35 +50,38 @@ type Tokens struct {
 // NewToken generates a token with 130 random bits.
 func NewToken() string { return generatedPrefix + strings.ToLower(rand.Text()) }
 
+// ErrUnsaved is wrapped by the error of a generated token that works but that nobody can read.
+var ErrUnsaved = errors.New("a generated token cannot be kept in the data directory; TIDEGATE_TOKEN and TIDEGATE_READ_TOKEN do without")
+
 // LoadTokens returns the given tokens. For an empty one it takes the token that is kept in dataDir,
-// and generates that the first time.
+// and generates one if that is missing or damaged. With [ErrUnsaved] the tokens are good all the same.
 func LoadTokens(dataDir, admin, read string) (Tokens, error) {
 	admin, adminErr := loadToken(admin, filepath.Join(dataDir, TokenFile))
 	read, readErr := loadToken(read, filepath.Join(dataDir, ReadTokenFile))
-	if err := errors.Join(adminErr, readErr); err != nil {
-		return Tokens{}, fmt.Errorf("keeping a token in the data directory (TIDEGATE_TOKEN and TIDEGATE_READ_TOKEN do without): %w", err)
-	}
 	if admin == read {
 		return Tokens{}, errors.New("the read-only token is the same as the admin token")
 	}
+	if err := cmp.Or(adminErr, readErr); err != nil {
+		return Tokens{admin, read}, fmt.Errorf("%w: %w", ErrUnsaved, err)
+	}
 	return Tokens{admin, read}, nil
 }
+
+// generated fits only a whole token: one that a crash cut short could be guessed.
+var generated = regexp.MustCompile(`^` + generatedPrefix + `[a-z2-7]{26,}$`)
 
 func loadToken(given, path string) (string, error) {
 	if given = strings.TrimSpace(given); given != "" {
 		return given, nil
 	}
-	saved, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	if token := strings.TrimSpace(string(saved)); token != "" {
-		return token, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return "", err
+	saved, _ := os.ReadFile(path) // what keeps it from being read shows in the write
+	if saved = bytes.TrimSpace(saved); generated.Match(saved) {
+		return string(saved), nil
 	}
 	token := NewToken()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return token, err
+	}
 	return token, os.WriteFile(path, []byte(token+"\n"), 0o600)
 }
 
@@ -111,7 +116,7 @@ func Proof(token, challenge string, addr net.Addr) string {
 // from its proof.
 func (t Tokens) prove(w http.ResponseWriter, r *http.Request) {
 	addr, connected := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	if challenge := r.Header.Get(ChallengeHeader); challenge != "" && connected && strings.HasPrefix(t.Admin, generatedPrefix) {
+	if challenge := r.Header.Get(ChallengeHeader); challenge != "" && connected && generated.MatchString(t.Admin) {
 		w.Header().Set(ProofHeader, Proof(t.Admin, challenge, addr))
 	}
 }

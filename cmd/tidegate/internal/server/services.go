@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -51,7 +52,9 @@ func (s *server) startProxy() (err error) {
 
 func (s *server) startAdmin() error {
 	tokens, err := admin.LoadTokens(s.options.node.DataDir, os.Getenv(tokenVariable), os.Getenv(readTokenVariable))
-	if err != nil {
+	if errors.Is(err, admin.ErrUnsaved) {
+		s.log.Warn(err.Error()) // a full disk must not stop decisions
+	} else if err != nil {
 		return err
 	}
 	api := admin.New(admin.Config{Node: s.node, Tokens: tokens, Version: s.version, Log: s.log})
