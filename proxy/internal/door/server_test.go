@@ -2,6 +2,7 @@ package door
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
 	"log/slog"
@@ -27,7 +28,7 @@ func serve(t *testing.T, config Config) (server *Server, dial func(text string) 
 		if err != nil {
 			BadRequest(ctx, err)
 		} else if string(req.Path) == "/endless" {
-			for piece := make([]byte, 1<<20); err == nil; {
+			for piece := bytes.Repeat([]byte("?\n"), 1<<19); err == nil; {
 				err = ConnOf(ctx).Send(piece)
 			}
 			Drop(ctx)
@@ -84,22 +85,19 @@ func TestSlowClientsAreLetGo(t *testing.T) {
 		"sends none of it":      {"PUT / HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\n", "", 408},
 		"stalls between chunks": {"PUT / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n", "", 408},
 		"stays idle":            {get, "", 200},
-		"never reads":           {"GET /endless HTTP/1.1\r\nHost: h\r\n\r\n", "", 0},
+		"stops reading":         {"GET /endless HTTP/1.1\r\nHost: h\r\n\r\n", "", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, dial := serve(t, Config{Timeouts: Timeouts{Head: limit, Stall: limit, Idle: limit}})
 			conn := dial(c.text)
-			awaitConnections(t, s, 1)
 			go func() {
 				for err := error(nil); c.drip != "" && err == nil; time.Sleep(limit / 20) {
 					_, err = io.WriteString(conn, c.drip)
 				}
 			}()
-			if c.want != 0 {
-				if got := status(conn); got != c.want {
-					t.Errorf("status %d, want %d", got, c.want)
-				}
+			if got := status(conn); got != c.want {
+				t.Errorf("status %d, want %d", got, c.want)
 			}
 			awaitConnections(t, s, 0)
 		})
