@@ -73,7 +73,7 @@ func events(texts <-chan string) http.HandlerFunc {
 // subscribe returns once the head of the answer has arrived.
 func (r *rig) subscribe() *bufio.Reader {
 	r.t.Helper()
-	resp, err := http.ReadResponse(r.dial().send("GET / HTTP/1.1\nHost: h\n\n").reader, nil) //nolint:bodyclose // its connection is
+	resp, err := http.ReadResponse(r.dial().send("GET / HTTP/1.1\nHost: h\n\n").reader, nil)
 	must(r.t, err)
 	equal(r.t, "status", resp.StatusCode, 200)
 	return bufio.NewReader(resp.Body)
