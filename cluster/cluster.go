@@ -74,7 +74,7 @@ func Start(config Config) (*Cluster, error) {
 	c.every(tendInterval, c.tend)
 	c.every(leadInterval, c.lead)
 	if c.network == nil {
-		_ = c.awaitLead(c.life) // a store that cannot be written is reported, and no reason to stay down
+		c.awaitLead()
 		c.synced.Store(true)
 	} else {
 		c.work.Go(c.watchMembers)

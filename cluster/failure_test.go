@@ -43,9 +43,30 @@ func TestDeadVotersAreReplacedAndAllFollow(t *testing.T) {
 	for _, m := range f {
 		f.write(m, "again by "+m.config.Name)
 	}
-	if roster := f[0].Store().State().Roster.Members; len(roster) != len(f) {
-		t.Errorf("the roster is %v, want the %d that are left", roster, len(f))
+}
+
+func TestTheRosterKeepsWhoMayBeCutOff(t *testing.T) {
+	t.Parallel()
+	f := found(t, cluster.Config{}, "us-1", "eu-1", "ap-1")
+	awaitRoster := func(want string) {
+		t.Helper()
+		eventually(t, func() error {
+			if got := fmt.Sprint(f[0].Store().State().Roster.Members); got != want {
+				return fmt.Errorf("the roster is %s, want %s", got, want)
+			}
+			return nil
+		})
 	}
+	f[2].Crash()
+	f[:2].settle()
+	visitor := start(t, "us-2", cluster.Config{Join: f[:2].addrs()})
+	awaitRoster("[{ap-1 ap} {eu-1 eu} {us-1 us} {us-2 us}]")
+	start(t, "ap-2", cluster.Config{Join: f[:2].addrs()})
+	awaitRoster("[{ap-2 ap} {eu-1 eu} {us-1 us} {us-2 us}]")
+	if err := visitor.Close(); err != nil {
+		t.Fatal(err)
+	}
+	awaitRoster("[{ap-2 ap} {eu-1 eu} {us-1 us}]")
 }
 
 func TestRollingRestartWithNewDisksAndAddresses(t *testing.T) {

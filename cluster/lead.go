@@ -56,13 +56,7 @@ func (c *Cluster) chores() (ops []store.Op) {
 	if state.HashKey == (store.HashKey{}) {
 		ops = append(ops, store.SetHashKey{Key: c.firstKey})
 	}
-	members := append(c.Peers(), Peer{c.config.Name, c.config.Region})
-	roster := make([]store.Member, len(members))
-	for i, m := range members {
-		roster[i] = store.Member(m)
-	}
-	if len(roster) != len(state.Roster.Members) ||
-		slices.ContainsFunc(roster, func(m store.Member) bool { return !slices.Contains(state.Roster.Members, m) }) {
+	if roster := c.nextRoster(state.Roster.Members); !slices.Equal(roster, state.Roster.Members) {
 		ops = append(ops, store.SetRoster{Members: roster})
 	}
 	return ops
@@ -91,15 +85,12 @@ func (c *Cluster) resign() {
 	}
 }
 
-// awaitLead waits until this node, the only voter, has done a leader's first duties.
-func (c *Cluster) awaitLead(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, dutyTimeout)
-	defer cancel()
-	for server := c.server.Load(); server != nil && !server.Leading(); {
-		if !pause(ctx, time.Millisecond) {
-			return ctx.Err()
-		}
+// awaitLead waits until this node, the only voter, has done a leader's first duties. A store that
+// cannot be written is reported, and no reason to stay down.
+func (c *Cluster) awaitLead() {
+	server, began := c.server.Load(), time.Now()
+	for server != nil && !server.Leading() && time.Since(began) < dutyTimeout && len(c.health.Faults()) == 0 {
+		time.Sleep(time.Millisecond)
 	}
 	c.lead()
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/cluster/internal/gossip"
 	"github.com/tidegate/tidegate/cluster/internal/replica"
 	"github.com/tidegate/tidegate/cluster/internal/wire"
+	"github.com/tidegate/tidegate/cluster/store"
 )
 
 const (
@@ -103,7 +104,8 @@ func (c *Cluster) Recover(ctx context.Context) error {
 		return err
 	}
 	c.config.Logger.Warn("recovered from a lost quorum")
-	return c.awaitLead(ctx)
+	_, err := c.Propose(ctx, store.NewCommand(c.config.Name, time.Now(), store.SetRoster{Members: c.liveRoster()}))
+	return err
 }
 
 func (c *Cluster) recover() error {

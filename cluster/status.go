@@ -81,6 +81,8 @@ func (c *Cluster) Status() Status {
 	}
 	if err := c.quorumLoss(council); err != nil {
 		s.Problems = append(s.Problems, err.Error())
+	} else if council.Leader == "" {
+		s.Problems = append(s.Problems, "the voters have elected no leader yet")
 	}
 	s.Traffic = Traffic{n.port.BytesSent.Load(), n.port.BytesReceived.Load(), n.dropped.Load(), n.port.Rejected.Load()}
 	return s

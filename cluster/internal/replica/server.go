@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -52,8 +53,13 @@ type Server struct {
 	stop      context.CancelFunc
 }
 
-// Discard sets Raft's files aside. The next server has a new ID.
-func (r *Replica) Discard() error { return r.dir.SetAside(raftDir) }
+// Discard sets Raft's files aside, or removes them if nothing came of them. The next server has a new ID.
+func (r *Replica) Discard() error {
+	if r.dir != nil && r.Index() == 0 {
+		return os.RemoveAll(r.dir.Path(raftDir))
+	}
+	return r.dir.SetAside(raftDir)
+}
 
 // Start runs a server over the files that are there, or over a new log if seed is not nil.
 func (r *Replica) Start(node string, dial Dialer, seed *Seed) (*Server, error) {
