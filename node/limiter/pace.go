@@ -58,7 +58,8 @@ func (p *pace) aim(t *terms) float64 {
 	case t.kind() == rules.FixedWindow && overrun == 0:
 		return t.ceiling // a quota is there to be used up
 	case t.kind() == rules.SlidingLog && overrun > 0:
-		return t.ceiling + t.margin()/4 // a log that is never out of debt repeats its first burst for ever
+		// A log that is never out of debt repeats its first burst for ever, so this is only a few requests.
+		return t.ceiling + max(t.margin()/4, min(t.margin(), 4))
 	case t.kind() == rules.SlidingWindow && overrun > 0:
 		return t.ceiling + t.margin()*(1.5-0.7*p.slack) // near the end of the overrun, which cuts off peaks
 	default:
