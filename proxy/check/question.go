@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -60,13 +61,12 @@ type question struct {
 func (q *question) parse(body []byte, refund bool) error {
 	q.items, q.numbers, q.err = q.items[:0], q.numbers[:0], nil
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
-	root, err := q.parser.ParseBytes(body)
-	if err == nil {
-		// The parser lets some malformed strings and numbers pass, but only it bounds the depth.
-		err = fastjson.ValidateBytes(body)
+	if !json.Valid(body) { // fastjson lets some malformed strings and numbers pass
+		return fmt.Errorf("the body is not JSON: %w", json.Unmarshal(body, new(json.RawMessage)))
 	}
+	root, err := q.parser.ParseBytes(body)
 	if err != nil {
-		return fmt.Errorf("the body is not JSON: %.200s", err)
+		return fmt.Errorf("the body is nested more than %d deep", fastjson.MaxDepth)
 	}
 
 	list, checks := root.Get("checks"), []*fastjson.Value{root}

@@ -13,6 +13,7 @@ import (
 func FuzzQuestion(f *testing.F) {
 	f.Add(`{"rule": "api", "key": "al\u00efce", "cost": 1e2, "force": true, "plan": "pro"}`)
 	f.Add(`{"checks": [{"key": 7, "limit": "3/s"}, {"path": "/a?b", "ip": "::1", "headers": {"a": ["b", 1]}, "attrs": {"c": null}}]}`)
+	f.Add("{\"rule\": \"\x10\\b\"}")
 	var q question
 	f.Fuzz(func(t *testing.T, body string) {
 		if q.parse([]byte(body), false) != nil {

@@ -112,11 +112,11 @@ func (o override) limit() (rules.Limit, error) {
 	if o.unit == 0 || o.unit >= uint32(len(units)) {
 		return rules.Limit{}, fmt.Errorf("a limit override has the unknown unit %d", o.unit)
 	}
-	unit, multiplier := units[o.unit], time.Duration(o.multiplier)
-	if multiplier == 0 || multiplier > rules.MaxPeriod/unit {
+	unit := units[o.unit]
+	if o.multiplier == 0 || time.Duration(o.multiplier) > rules.MaxPeriod/unit {
 		return rules.Limit{}, fmt.Errorf("a limit override has the unit_multiplier %d; its period must be from a second to ten years", o.multiplier)
 	}
-	return rules.Limit{Count: int64(o.count), Period: multiplier * unit}, nil
+	return rules.Limit{Count: int64(o.count), Period: time.Duration(o.multiplier) * unit}, nil
 }
 
 // extend adds an element that keeps the memory of the last one in its place.
