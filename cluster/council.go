@@ -48,8 +48,11 @@ func (c *Cluster) council() council {
 // candidates lists the live nodes whose server belongs to this node's log.
 func (c *Cluster) candidates() (live []voters.Candidate) {
 	lineage := c.self().Lineage
+	if server := c.server.Load(); server != nil { // its card may not be out yet
+		live = append(live, voters.Candidate{ID: server.ID, Region: c.config.Region})
+	}
 	for _, m := range c.live() {
-		if m.Lineage == lineage && m.Disk != "" && !m.Leaving {
+		if m.Name != c.config.Name && m.Lineage == lineage && m.Disk != "" && !m.Leaving {
 			live = append(live, voters.Candidate{ID: replica.NewID(m.Name, m.Disk), Region: m.Region})
 		}
 	}

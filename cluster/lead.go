@@ -29,14 +29,7 @@ func (c *Cluster) lead() {
 			_, _ = server.Commit(ctx, command)
 		}
 	}
-	if c.network == nil {
-		return
-	}
-	live := c.candidates()
-	if len(voters.Absent(live, []replica.ID{server.ID})) > 0 {
-		return // its own card is not out yet
-	}
-	switch change := voters.Next(live, server.Voters(), server.ID); {
+	switch change := voters.Next(c.candidates(), server.Voters(), server.ID); {
 	case change.Add != "":
 		c.logSeat("a node now votes", change.Add, server.Add(ctx, change.Add))
 	case change.Remove != "":
