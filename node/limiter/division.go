@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -13,6 +14,7 @@ type division struct {
 	round   uint64
 	members []member
 	losses  []crdt.Loss
+	doubt   int64 // how much later than it is dated a member's spend may have been made
 }
 
 type member struct {
@@ -72,6 +74,27 @@ func (t *terms) unit() float64 { return t.capacity / t.units() }
 // unitsFor is how many whole units it takes to hold an amount.
 func (t *terms) unitsFor(amount float64) int64 {
 	return int64(math.Ceil(min(max(amount-t.epsilon/4, 0), t.capacity) / t.unit()))
+}
+
+// delayed returns the counter's view as if all its spend had been made a little later.
+func (c *counter) delayed(by int64) view {
+	t, v := c.terms, c.clone()
+	switch {
+	case by == 0 || len(c.cells) == 0:
+	case t.isBucket():
+		v.level = max(v.level, min(v.level+t.rate*float64(by), t.capacity))
+	case t.kind() == rules.SlidingLog:
+		// The log has let go of hits that may still count. The cells have not.
+		v = view{at: beginning}
+		for _, cell := range slices.SortedStableFunc(slices.Values(c.cells), func(a, b crdt.Cell) int { return cmp.Compare(a.At, b.At) }) {
+			v.advance(t, cell.At)
+			v.apply(t, spend{cell.At, float64(cell.Net()) * t.weight(cell.Origin.Region), forced})
+		}
+		for i := range v.log.all() {
+			v.log.all()[i].at += by
+		}
+	}
+	return v
 }
 
 // deal cuts a view of the fleet's use down to the part that falls on a seat's units.

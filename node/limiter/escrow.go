@@ -45,7 +45,7 @@ func (l *Limiter) rights(s *shard, c *counter, now int64) *escrow {
 	if d := l.tenure.division.Load(); d != nil && d.round != e.round {
 		e.round, e.seat, e.lent, e.balances = d.round, d.seat(c, l.origin), 0, nil
 		e.quiet, e.quietUntil, e.outOfReach = 0, 0, false
-		l.derive(s, c, d, now)
+		l.derive(s, c, d, now, d.doubt)
 	} else if c.terms.StrictSince > e.since {
 		l.reconcile(s, c, now)
 	}
@@ -65,9 +65,9 @@ func (s *shard) scale(c *counter) {
 }
 
 // derive charges this node's share with its part of what the fleet has spent or lost.
-func (l *Limiter) derive(s *shard, c *counter, d *division, now int64) {
+func (l *Limiter) derive(s *shard, c *counter, d *division, now, doubt int64) {
 	e, t := c.escrow, c.terms
-	e.spent, e.since = c.clone(), t.StrictSince
+	e.spent, e.since = c.delayed(doubt), t.StrictSince
 	e.spent.advance(t, now)
 	if t.kind() == rules.Concurrency {
 		e.spent.level = 0
@@ -98,7 +98,7 @@ func (c *counter) isRefundedBy(cells crdt.Cells) bool {
 // reconcile makes this node's share follow the count, after an operator has lowered it or made the rule strict.
 func (l *Limiter) reconcile(s *shard, c *counter, now int64) {
 	if d := l.tenure.division.Load(); d != nil && c.escrow != nil {
-		l.derive(s, c, d, now)
+		l.derive(s, c, d, now, 0)
 	}
 }
 

@@ -187,7 +187,11 @@ func (g *gossip) open() {
 		s.mu.Unlock()
 	}
 	g.renewLease()
-	g.l.tenure.division.Store(&division{m.round, m.proposed, slices.Clone(m.losses)})
+	d := &division{round: m.round, members: m.proposed, losses: slices.Clone(m.losses)}
+	for _, p := range g.peers {
+		d.doubt = max(d.doubt, p.roundTrip) // each relay of a date may add half of one
+	}
+	g.l.tenure.division.Store(d)
 	g.l.tenure.wakeAll()
 }
 

@@ -36,6 +36,9 @@ func (l *Limiter) exportTestament(h crdt.Header, t testament, onlyChanged bool, 
 func (g *gossip) inherit(now int64, will crdt.Escrow) {
 	g.muster.losses = slices.Clone(will.Losses)
 	if !will.Leaving {
+		if !g.muster.alone {
+			now += lease // a member that is cut off may spend until then
+		}
 		g.muster.addLosses([]crdt.Loss{totalLoss(now)})
 	}
 	g.holdAllIfAlone()

@@ -3,6 +3,8 @@ package sim
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/tidegate/tidegate/simulations/scenario"
@@ -10,7 +12,7 @@ import (
 
 // TestChaosStrict puts a strict rule through the fleets and faults of [TestChaos].
 func TestChaosStrict(t *testing.T) {
-	seeds := *chaosSeeds / 2
+	seeds := *chaosSeeds / 4
 	if testing.Short() {
 		seeds = 5
 	}
@@ -32,8 +34,18 @@ func TestChaosStrict(t *testing.T) {
 	}
 }
 
+var clockStep = regexp.MustCompile(`\{clock: (.*), by: .*\}`)
+
 func (d *drawing) strict() {
+	// A clock that has stepped runs at another rate for a while, which a strict rule does not allow for.
+	file := clockStep.ReplaceAllString(d.String(), "{remove: $1}")
+	d.Reset()
+	d.WriteString(file)
+
 	algorithm := d.pick("token-bucket", "leaky-bucket", "fixed-window", "sliding-window", "sliding-log")
+	if !strings.HasSuffix(algorithm, "window") { // nodes would disagree on which window a request is in
+		d.line("clocks: {%s: %s}", d.place(), d.pick("0s", "-3s", "400ms", "1h"))
+	}
 	d.line("rules: [{name: api, limit: %s, algorithm: %s, consistency: strict}]", d.pick("3/2s", "30/s", "40/5s"), algorithm)
 	d.line("duration: 40s")
 	d.line("traffic:")

@@ -24,19 +24,29 @@ func awaitStatus(t *testing.T, n *Node, want int) {
 	})
 }
 
+// passes counts the requests that are admitted. The others may get 429 or 503.
+func passes(n *Node, client string, sent int) (admitted int) {
+	for range sent {
+		if n.Get("/", as(client)...).Status == http.StatusOK {
+			admitted++
+		}
+	}
+	return admitted
+}
+
 // admitsInAll sends a client's requests to a node until the given number have been admitted, and
 // checks that no node then admits another. On a crowded machine a grant can be too late for one.
 func admitsInAll(t *testing.T, f *Fleet, n *Node, client string, want int) {
 	t.Helper()
 	got := 0
 	Eventually(t, func() error {
-		if got += n.Admits(want+5, "/", as(client)...); got < want {
+		if got += passes(n, client, want+5); got < want {
 			return fmt.Errorf("%s admitted %d requests from %s, want %d", n.Name, got, client, want)
 		}
 		return nil
 	})
 	for _, other := range f.Nodes {
-		got += other.Admits(2, "/", as(client)...)
+		got += passes(other, client, 2)
 	}
 	if got != want {
 		t.Fatalf("%d requests from %s were admitted, want %d", got, client, want)
@@ -59,7 +69,7 @@ func TestStrictFleetIsExactAndFailsClosedInAPartition(t *testing.T) {
 	var admitted atomic.Int64
 	var burst sync.WaitGroup
 	for i := range 90 {
-		burst.Go(func() { admitted.Add(int64(f.Nodes[i%3].Admits(1, "/", as("everywhere")...))) })
+		burst.Go(func() { admitted.Add(int64(passes(f.Nodes[i%3], "everywhere", 1))) })
 	}
 	burst.Wait()
 	admitsInAll(t, f, us, "everywhere", 30-int(admitted.Load()))
