@@ -74,7 +74,7 @@ func (c *counter) setPartition(f *fleet) {
 		c.parted = new(c.clone())
 		if c.crowd != nil && c.terms.isBucket() {
 			// The bucket drained while the silence went unnoticed, but the other side was using that room.
-			c.parted.level, c.crowd.ahead = max(c.level, c.crowd.aim(c.terms)), 0
+			c.parted.level, c.crowd.ahead = max(c.level, c.terms.aim()), 0
 		}
 	}
 }

@@ -53,15 +53,15 @@ func (t *terms) overrun() float64 {
 }
 
 // aim is the use that a crowd steers for.
-func (p *pace) aim(t *terms) float64 {
+func (t *terms) aim() float64 {
 	switch overrun := t.overrun(); {
 	case t.kind() == rules.FixedWindow && overrun == 0:
 		return t.ceiling // a quota is there to be used up
 	case t.kind() == rules.SlidingLog && overrun > 0:
 		// A log that is never out of debt repeats its first burst for ever, so this is only a few requests.
 		return t.ceiling + max(t.margin()/4, min(t.margin(), 4))
-	case t.kind() == rules.SlidingWindow && overrun > 0:
-		return t.ceiling + t.margin()*(1.5-0.7*p.slack) // near the end of the overrun, which cuts off peaks
+	case t.isWindow() && overrun > 0:
+		return t.ceiling + t.margin()/2 + 1.2 // as little debt as keeps every window full
 	default:
 		return t.ceiling + overrun - t.margin()
 	}
@@ -104,5 +104,9 @@ func (cr *crowd) shortfall(now int64, t *terms, used, cost, inflation float64) f
 	early := t.perSecond() / demand
 	lead := cr.ahead + cost*((1-share)*(cr.phase-early)-cr.slack*slackLead)
 	unheard := lead / share * inflation
-	return max(used+cost+unheard-cr.aim(t), used+cost-t.ceiling-overrun) - t.epsilon
+	short := used + cost + unheard - t.aim()
+	if missed := -short*share/inflation - cost; missed > 0 && t.kind() == rules.SlidingWindow && cr.slack < 0.5 {
+		cr.ahead += missed // the turns of a lull come back as this fades, not all in the next second
+	}
+	return max(short, used+cost-t.ceiling-overrun) - t.epsilon
 }

@@ -81,7 +81,7 @@ func TestBuiltins(t *testing.T) {
 		"fairness limit=100/s load=3x arrivals=poisson spread=skewed algorithm=token-bucket",
 		"one-node limit=10/s",
 		"move limit=100/s arrivals=poisson",
-		"cold-burst algorithm=token-bucket arrivals=poisson",
+		"cold-burst algorithm=token-bucket algorithm=sliding-window arrivals=poisson",
 		"spread limit=100/minute algorithm=token-bucket",
 		"partition-available limit=100/s algorithm=token-bucket",
 		"partition-split limit=100/s algorithm=token-bucket algorithm=fixed-window",
