@@ -70,14 +70,13 @@ rules:
 	})
 }
 
-func TestOverloadIsHeldNearOneCentralLimiter(t *testing.T) {
+func TestRacingRequestsAreAllCounted(t *testing.T) {
 	realProcesses(t)
-	f := StartFleet(t, FleetConfig{Delay: ocean, Rules: hundredPerSecond("")})
-	run := overload(t, f, 200, 5*time.Second)
-	// Nodes that told each other nothing would give 3. The benchmark has the precise figure.
-	if ratio := run.ratio(); ratio < 0.8 || ratio > 1.4 {
-		t.Errorf("the fleet admitted %.2f of what one limiter does", ratio)
-	}
+	f := StartFleet(t, FleetConfig{Delay: ocean, Rules: byClient("limit: 1000/8760h")})
+	overload(t, f, 200, time.Second)
+	f.AwaitRemaining("api", "ann", 400)
+	wantAdmits(t, f.Nodes[0], "ann", 410, 400)
+	f.AwaitRemaining("api", "ann", 0)
 }
 
 func TestRulesChangeThroughAnyNode(t *testing.T) {
