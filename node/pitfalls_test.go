@@ -3,10 +3,12 @@ package node_test
 // Faults that other rate limiters have had, restated for one node.
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -212,6 +214,15 @@ func TestMissingKeyFollowsTheRule(t *testing.T) {
 		r.expect(want, "from 192.0.2.2")
 		r.expect(want, "from 192.0.2.3", "Tenant:")
 		r.expect("200 429", "Tenant: 192.0.2.1")
+	}
+}
+
+func TestMissingKeyIsNamed(t *testing.T) {
+	for key, want := range map[string]string{"json:email": "value for json:email", "consumer": "credential is missing"} {
+		r := start(t, `rules: [{name: r, key: "`+key+`", limit: 1/hour, on_missing: reject}]`)
+		if body := r.send("POST", "body email=a").Body(); !json.Valid(body) || !strings.Contains(string(body), want) {
+			t.Errorf("key %s: got %s, want %q in it", key, body, want)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -62,10 +63,16 @@ type tierText struct {
 	policy  []byte
 	headers []Header // of a custom refusal
 	body    []byte
+
+	keyMissing string // the problem's members under on_missing: reject, if the key is no credential
 }
 
-func newTierText(name string, p *rules.Policy) tierText {
-	text := tierText{name: strconv.AppendQuote(nil, name), limit: strconv.AppendInt(nil, p.Limit.Count, 10)}
+func newTierText(r *rules.Rule, p *rules.Policy) tierText {
+	text := tierText{name: strconv.AppendQuote(nil, r.Name), limit: strconv.AppendInt(nil, p.Limit.Count, 10)}
+	if r.OnMissing == rules.MissingReject && !r.Key.PerConsumer() {
+		detail, _ := json.Marshal("The request needs a readable value for " + r.Key.String() + ".") // a string cannot fail
+		text.keyMissing = `"title":"Unauthorized","detail":` + string(detail)
+	}
 	text.policy = fmt.Appendf(nil, "%s;q=%d", text.name, p.Limit.Count)
 	if p.Algorithm == rules.Concurrency {
 		text.policy = append(text.policy, `;qu="concurrent-requests"`...)
@@ -130,6 +137,13 @@ func (d *Decision) Headers() []Header {
 	return d.headers
 }
 
+// FailureHeaders is Headers for an admitted request that the door answers itself, as with a 502.
+func (d *Decision) FailureHeaders() []Header {
+	d.Headers()
+	d.addCORSHeaders()
+	return d.headers
+}
+
 func (d *Decision) addRateHeaders(i int) {
 	c, text := &d.charges[i], &d.stakes[i].tier.text
 	d.headers = append(d.headers, Header{limitHeader, text.limit})
@@ -184,16 +198,21 @@ func (d *Decision) addRefusalHeaders() {
 	if d.Outcome == Unauthorized {
 		d.headers = append(d.headers, challenge(&d.view.book.set.Identity))
 	}
-	if len(d.origin) > 0 {
-		d.headers = append(d.headers, Header{allowOriginHeader, d.origin}, exposeHeaders, varyByOrigin)
-		if d.view.book.set.CORS.Credentials {
-			d.headers = append(d.headers, allowCredentials)
-		}
-	}
+	d.addCORSHeaders()
 	if t := d.customized(); t != nil {
 		for _, custom := range t.text.headers {
 			d.headers = slices.DeleteFunc(d.headers, func(h Header) bool { return bytes.EqualFold(h.Name, custom.Name) })
 			d.headers = append(d.headers, custom)
+		}
+	}
+}
+
+// addCORSHeaders lets a page from an allowed origin read an answer that no upstream wrote.
+func (d *Decision) addCORSHeaders() {
+	if len(d.origin) > 0 {
+		d.headers = append(d.headers, Header{allowOriginHeader, d.origin}, exposeHeaders, varyByOrigin)
+		if d.view.book.set.CORS.Credentials {
+			d.headers = append(d.headers, allowCredentials)
 		}
 	}
 }
@@ -233,7 +252,11 @@ func (d *Decision) Body() []byte {
 	if t := d.customized(); t != nil && len(t.text.body) > 0 {
 		return t.text.body
 	}
-	b := append(append(d.body[:0], '{'), problems[d.Outcome].members...)
+	members := problems[d.Outcome].members
+	if d.Outcome == Unauthorized && d.fault == nil && d.deniedBy.text.keyMissing != "" {
+		members = d.deniedBy.text.keyMissing
+	}
+	b := append(append(d.body[:0], '{'), members...)
 	b = strconv.AppendInt(append(b, `,"status":`...), int64(d.Status()), 10)
 	if d.OverLimit() {
 		b = d.appendViolations(b)

@@ -116,7 +116,7 @@ func (b *rulebook) newTier(r *rule, holder limiter.Holder, tally *tally) *tier {
 	holder.StrictSince = r.strictSince
 	t := &tier{rule: r, allowance: b.node.limiter.Allowance(r.Rule, holder), tally: tally}
 	t.policy = &t.allowance.Policy
-	t.text = newTierText(r.Name, t.policy)
+	t.text = newTierText(r.Rule, t.policy)
 	if path := t.policy.Cost.ResponseJSON; path != "" {
 		t.usagePath = strings.Split(path, ".")
 	}

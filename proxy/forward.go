@@ -188,12 +188,12 @@ func (x *exchange) fail(err error) {
 // shed refuses a request that the upstream never saw, and refunds it.
 func (x *exchange) shed(retryAfter time.Duration, reason error) {
 	x.decision.Refund()
-	door.SetHeaders(x.ctx, &x.decision)
+	door.SetHeaders(x.ctx, x.decision.FailureHeaders())
 	door.Unavailable(x.ctx, retryAfter, reason.Error())
 }
 
 func (x *exchange) gatewayError(status int, detail string) {
 	x.decision.Answered(status, nil)
-	door.SetHeaders(x.ctx, &x.decision)
+	door.SetHeaders(x.ctx, x.decision.FailureHeaders())
 	door.Problem(x.ctx, status, detail)
 }

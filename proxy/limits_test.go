@@ -213,6 +213,18 @@ func TestAPageCanReadItsRefusal(t *testing.T) {
 	equal(t, "another page", r.do("POST", "/", nil, "Origin: https://other.example").header.Get("Access-Control-Allow-Origin"), "")
 }
 
+func TestAPageCanReadTheProxysOwnAnswers(t *testing.T) {
+	t.Parallel()
+	const page = "https://app.example.com"
+	a := newApp(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	r := start(t, setup{upstream: a.URL, route: "breaker: {failures: 1, open_for: 1h}", rules: "cors: {origins: [" + page + "]}\nrules: [{name: a, limit: 9/h}]"})
+	for _, want := range []int{502, 503} {
+		got := r.get("/", "Origin: "+page)
+		equal(t, "status", got.status, want)
+		equal(t, "allowed origin", got.header.Get("Access-Control-Allow-Origin"), page)
+	}
+}
+
 func TestTheQueueServesPlansInOrderAndRefundsTheShed(t *testing.T) {
 	t.Parallel()
 	h := newHolder()

@@ -76,7 +76,7 @@ func (c *call) sendAnswer() {
 	} else {
 		c.ctx.SetStatusCode(d.Status())
 	}
-	door.SetHeaders(c.ctx, d)
+	door.SetHeaders(c.ctx, d.Headers())
 	c.ctx.SetContentType("application/json")
 	c.ctx.SetBody(c.answer)
 }

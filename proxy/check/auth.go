@@ -44,7 +44,7 @@ func (c *call) serveAuth() {
 // sendVerdict answers even under `action: drop`, since a gateway takes silence for an outage.
 func (c *call) sendVerdict() {
 	d := &c.decision
-	door.SetHeaders(c.ctx, d)
+	door.SetHeaders(c.ctx, d.Headers())
 	if d.Allowed() {
 		// Sent even when empty, so that a gateway overwrites what the client claimed.
 		c.ctx.Response.Header.Set(node.ConsumerHeader, d.Consumer)

@@ -17,7 +17,7 @@ func Enforce(ctx *fasthttp.RequestCtx, d *node.Decision) bool {
 		Drop(ctx)
 	default:
 		ctx.SetStatusCode(d.Status())
-		SetHeaders(ctx, d)
+		SetHeaders(ctx, d.Headers())
 		ctx.SetBody(d.Body())
 	}
 	return false
@@ -39,8 +39,8 @@ func Await(ctx *fasthttp.RequestCtx, d *node.Decision) bool {
 }
 
 // SetHeaders puts a decision's headers on the response, spelt as they are.
-func SetHeaders(ctx *fasthttp.RequestCtx, d *node.Decision) {
-	for _, h := range d.Headers() {
+func SetHeaders(ctx *fasthttp.RequestCtx, headers []node.Header) {
+	for _, h := range headers {
 		ctx.Response.Header.SetCanonical(h.Name, h.Value)
 	}
 }
