@@ -14,9 +14,12 @@ const (
 	congested = 1.08
 	alarming  = 1.5
 
+	creep = 0.12 // the limit's growth in a second, close to the knee
+	leap  = 1.6  // its growth in a window, far from it
+
 	windowsBetweenProbes = 20
-	windowsAfterErrors   = 10        // in which the limit does not grow
-	errorMemory          = 1.0 / 200 // the weight of one request in usualErrors
+	holdAfterErrors      = 4 * time.Second // in which the limit does not grow
+	errorMemory          = 1.0 / 200       // the weight of one request in usualErrors
 )
 
 // adaptive finds how many requests an upstream can work on at once.
@@ -34,12 +37,13 @@ type adaptive struct {
 	unloaded float64 // seconds; 0 until measured
 	knee     float64 // the number in flight at which queueing or failures were last seen to begin
 	window   window
+	spikes   spikes
 
 	probe      *probe
 	untilProbe int
 
 	usualErrors float64 // the share of requests that fail whatever the limit
-	sinceErrors float64 // windows since errors lowered the limit
+	holdUntil   time.Time
 }
 
 type probe struct {
@@ -48,7 +52,7 @@ type probe struct {
 }
 
 func newAdaptive(now time.Time) *adaptive {
-	return &adaptive{limit: firstLimit, window: window{start: now}, sinceErrors: math.Inf(1)}
+	return &adaptive{limit: firstLimit, window: window{start: now}}
 }
 
 func (a *adaptive) allowed() int { return int(a.limit) }
@@ -65,35 +69,48 @@ func (a *adaptive) observe(now time.Time, ticket Ticket, failed bool) {
 	}
 	switch {
 	case failed && w.overloaded():
-		a.backOff()
-	case !w.complete(now):
+		a.backOff(now)
+	case !w.complete(now) && !a.alarmed(now):
 		return
 	case w.succeeded > 0:
-		a.sinceErrors++
 		if w.failed > 0 { // they come at any limit, so holding it back is no use
-			a.sinceErrors = math.Inf(1)
+			a.holdUntil = now
 		}
-		a.heedLatency(w.latency())
+		was := a.limit
+		a.heedLatency(now, w.latency())
+		if now.Before(a.holdUntil) {
+			a.limit = min(a.limit, was)
+		}
 	}
 	a.limit = min(max(a.limit, 1), maxLimit)
 	a.window = window{start: now, usualErrors: a.usualErrors}
 }
 
-// backOff moves the limit to just under where requests began to fail.
-func (a *adaptive) backOff() {
-	failing := min(a.limit, a.window.inFlightAtFailures/a.window.failed)
-	a.limit = max(a.limit/2, math.Floor(failing-max(1, failing/20)))
-	a.sinceErrors, a.probe, a.knee = 0, nil, failing
+// alarmed reports whether latency is so high that the window need not run its course.
+func (a *adaptive) alarmed(now time.Time) bool {
+	w, latency := &a.window, a.window.latency()
+	return w.saturated && a.probe == nil && a.spikes.patience() == 0 &&
+		a.unloaded > 0 && w.succeeded >= minAnswers && a.alarming(latency) && now.Sub(w.start).Seconds() > 2*latency.mean
 }
 
-// estimate is a mean latency in seconds. Where its doubt leaves a choice, the
-// limit errs on the open side: noise must not walk it down.
-type estimate struct{ mean, doubt float64 }
+func (a *adaptive) alarming(latency estimate) bool {
+	return latency.atLeast() > alarming*a.unloaded*(1+a.spikes.slack)
+}
 
-func (e estimate) atLeast() float64 { return max(e.mean-e.doubt, e.mean/2) }
-func (e estimate) atMost() float64  { return e.mean + e.doubt }
+// goal is the limit that keeps the upstream busy.
+func (a *adaptive) goal() float64 { return target * a.knee * (1 + a.spikes.slack) }
 
-func (a *adaptive) heedLatency(latency estimate) {
+// backOff moves the limit to just under where requests began to fail.
+func (a *adaptive) backOff(now time.Time) {
+	failing := min(a.limit, a.window.inFlightAtFailures/a.window.failed)
+	a.limit = max(a.limit/2, math.Floor(failing-max(1, failing/20)))
+	a.holdUntil, a.probe, a.knee = now.Add(holdAfterErrors), nil, failing
+}
+
+func (a *adaptive) heedLatency(now time.Time, latency estimate) {
+	if a.spikes.waitOut(sample{latency, float64(a.allowed()), a.window.saturated}) {
+		return
+	}
 	if a.probe != nil {
 		a.continueProbe(latency)
 		return
@@ -104,27 +121,34 @@ func (a *adaptive) heedLatency(latency estimate) {
 	a.untilProbe--
 	switch load := latency.atLeast() / a.unloaded; {
 	case !a.window.saturated: // the limit had no part in what was seen
-	case load > alarming || (latency.mean > congested*a.unloaded && a.untilProbe <= 0):
+	case a.alarming(latency) || (latency.mean > congested*a.unloaded && a.untilProbe <= 0):
 		a.startProbe(latency)
-	case load < congested && a.limit > 1.2*a.knee+1: // capacity is not where it was thought to be
-		a.limit *= 1.6
+	case load >= congested:
+		a.knee = float64(a.allowed()) * a.unloaded / latency.mean
+		a.limit = min(a.goal(), a.limit*leap)
+	case a.pastKnee(latency):
+		a.limit *= leap
 	default:
-		if load >= congested {
-			a.knee = a.limit / load
-		}
-		caution := 1 + 0.02*max(0, a.sinceErrors-windowsAfterErrors)
-		a.limit *= min(target/load, caution, 2)
+		a.limit *= min(1+creep*now.Sub(a.window.start).Seconds(), leap)
 	}
 }
 
+// pastKnee reports whether latency that is not congested shows more capacity than was thought.
+func (a *adaptive) pastKnee(latency estimate) bool {
+	idle := latency.mean < 1.03*a.unloaded
+	return a.limit > 1.2*a.knee+1 || (idle && float64(a.allowed()) > 1.1*a.knee)
+}
+
 func (a *adaptive) startProbe(latency estimate) {
-	a.probe = &probe{limit: a.limit, latency: latency.mean}
+	a.probe = &probe{limit: float64(a.allowed()), latency: latency.mean}
 	a.stepDown(latency)
 }
 
+// stepDown aims under the knee, where a wrong idea of the unloaded latency shows.
 func (a *adaptive) stepDown(latency estimate) {
 	a.probe.last = latency
-	a.limit = min(a.limit*min(max(a.unloaded/latency.mean, 0.5), 0.75), float64(a.allowed()-1))
+	step := max(a.unloaded/latency.mean, 0.5) / (1 + a.spikes.slack/3)
+	a.limit = min(a.limit*min(step, 0.75), float64(a.allowed()-1))
 }
 
 func (a *adaptive) continueProbe(latency estimate) {
@@ -137,64 +161,13 @@ func (a *adaptive) continueProbe(latency estimate) {
 	case fell && !asKnown && a.limit > 1:
 		a.stepDown(latency)
 	default:
-		a.unloaded = min(latency.mean, p.last.atMost())
+		ceiling := p.last.atMost()
+		if asKnown {
+			ceiling = 1.1 * a.unloaded
+		}
+		a.unloaded = min(latency.mean, ceiling)
 		a.knee = p.limit * min(a.unloaded/p.latency, 1)
-		a.limit = max(a.limit, target*a.knee)
+		a.limit = max(a.limit, a.goal())
 		a.probe, a.untilProbe = nil, windowsBetweenProbes
 	}
-}
-
-// window sums up the answers to requests that entered under one limit.
-type window struct {
-	start       time.Time
-	saturated   bool    // some request had to wait
-	usualErrors float64 // at its start
-
-	succeeded, failed  float64
-	sum, sumOfSquares  float64 // of the successes' latencies, in seconds
-	inFlightAtFailures float64
-}
-
-func (w *window) add(latency time.Duration, inFlight int, failed bool) {
-	if failed {
-		w.failed++
-		w.inFlightAtFailures += float64(inFlight)
-		return
-	}
-	seconds := max(latency, time.Microsecond).Seconds()
-	w.succeeded++
-	w.sum += seconds
-	w.sumOfSquares += seconds * seconds
-}
-
-// latency's doubt is twice the standard error of its mean.
-func (w *window) latency() estimate {
-	n := max(w.succeeded, 1)
-	mean := w.sum / n
-	return estimate{mean, 2 * math.Sqrt(max(0, w.sumOfSquares/n-mean*mean)/n)}
-}
-
-// saturate notes that a request had to wait. Answers to those that came while
-// there was room say nothing of the limit, so the window starts again.
-func (w *window) saturate(now time.Time) {
-	if !w.saturated {
-		*w = window{start: now, usualErrors: w.usualErrors, saturated: true}
-	}
-}
-
-// overloaded reports whether far more requests failed than chance would explain.
-// Those that fail even when alone are an outage, which says nothing of capacity.
-func (w *window) overloaded() bool {
-	expected := (w.failed + w.succeeded) * max(w.usualErrors, 0.01)
-	return w.failed >= expected+4*math.Sqrt(expected)+2 && w.inFlightAtFailures >= 2*w.failed
-}
-
-// complete reports whether the window is long enough to hold slow answers as
-// well as quick ones, and knows their mean to within 5% or has tried for long.
-func (w *window) complete(now time.Time) bool {
-	age, latency := now.Sub(w.start).Seconds(), w.latency()
-	if age < max(0.1, 3*latency.mean) || w.succeeded+w.failed < 10 {
-		return false
-	}
-	return w.succeeded == 0 || age > max(1, 10*latency.mean) || latency.doubt < 0.1*latency.mean
 }

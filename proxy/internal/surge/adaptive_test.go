@@ -93,6 +93,8 @@ func (tr *trial) request(began *phase, plan string) {
 	ticket, entered := tr.gate.Enter(plan, patient)
 	ok, flaked := false, false
 	if entered {
+		// Those let in together arrive apart, or the scheduler would decide the trial's outcome.
+		time.Sleep(time.Duration(start.Nanosecond() % 10_007))
 		ok, flaked = tr.serve()
 		tr.gate.Answered(ticket, !ok)
 		tr.gate.Leave()
@@ -181,14 +183,14 @@ func checkSurge(t *testing.T, seed uint64, whole, half service) {
 	after := &phase{service: whole, load: 0.6, length: 5 * time.Second}
 	runTrial(seed, starting, calm, surge, halved, recovering, after)
 
+	if calm.shed > 0 && !calm.rejects {
+		t.Errorf("%d requests were shed before the surge", calm.shed)
+	}
 	for _, p := range []*phase{surge, halved} {
 		unloaded := float64(calm.p99()) * float64(p.work) / float64(whole.work)
 		ratio := float64(p.p99()) / unloaded
 		t.Logf("%d workers of %v: goodput %.3f of capacity, top plan's p99 %.2f times unloaded", p.workers, p.work, p.goodput(), ratio)
-		switch {
-		case p.jitters && p.goodput() < 0.7: // a delay looks like queueing, so some capacity goes unused
-			t.Error("the limit has collapsed")
-		case !p.jitters && (p.goodput() < 0.9 || ratio > 3):
+		if p.goodput() < 0.9 || ratio > 3 {
 			t.Error("want goodput of 0.9 or more, and a p99 within 3 times")
 		}
 	}
