@@ -12,7 +12,6 @@ package limiter
 
 import (
 	"cmp"
-	"sync"
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
@@ -49,11 +48,7 @@ type Limiter struct {
 	tenure tenure
 	gossip gossip
 
-	exporter struct {
-		sync.Mutex
-		crdt.Encoder
-		round uint64 // of the latest testament
-	}
+	exportedRound atomic.Uint64 // of the last testament
 }
 
 // fleet is what a decision needs to know of the other nodes.

@@ -75,7 +75,7 @@ func TestExportedCountsSurviveARestart(t *testing.T) {
 		n.flood(rule, 20000)
 		n.flood(parseRule(t, "limit: 1/s, key: path"), 100)
 		n.expect(rule, 3, 3)
-		pages := n.export(false)
+		pages := slices.Concat(n.export(false), n.export(true))
 		if idle := n.export(true); len(idle) != 0 {
 			t.Fatalf("%d pages though nothing changed", len(idle))
 		}

@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/tidegate/tidegate/crdt"
 )
 
 const (
-	// maxScanned bounds the counters that are looked at for one page, and so the time it takes.
-	maxScanned = 1 << 17
+	// The work for one page is bounded, and so is its time: in entries looked at, of which reading a
+	// counter is worth many. A pull's page takes a round trip, and so is larger.
+	readingWork = 16
+	exportWork  = 1 << 15
+	pullWork    = 1 << 21
 
 	// maxRecordCells keeps the largest counter within a message.
 	maxRecordCells = 4096
@@ -33,6 +37,8 @@ func (c cursor) place() (shard, left int) {
 
 // A selection is the counters that go into pages.
 type selection struct {
+	work    int
+	flags   flags             // that a counter must have
 	shard   func(*shard) bool // whether any in it may be wanted; nil for all
 	counter func(*counter) bool
 	taken   func(*shard, *counter) // nil to do nothing
@@ -41,20 +47,20 @@ type selection struct {
 // page begins a message and fills it with whole counters from a cursor on. It returns the next cursor.
 func (l *Limiter) page(e *crdt.Encoder, h crdt.Header, from cursor, which selection) cursor {
 	e.Begin(h)
-	scanned := 0
 	for i, left := from.place(); i < shardCount; i, left = i+1, math.MaxInt32 {
-		if scanned >= maxScanned {
-			return cursorAt(i, left)
-		}
 		s := &l.shards[i]
 		s.mu.Lock()
 		if left == math.MaxInt32 && which.shard != nil && !which.shard(s) {
 			left = 0
 		}
-		left = min(left, s.entries.len)
-		scanned += left
-		for left > 0 && l.addWhole(e, h.Sent, s, s.unpack(s.entries.at(left-1)), which) {
-			left--
+		for left = min(left, s.entries.len); left > 0 && which.work > 0; left-- {
+			entry := s.entries.at(left - 1)
+			if which.work--; entry.shape != 0 && entry.flags&which.flags != which.flags {
+				continue
+			}
+			if which.work -= readingWork; !l.addWhole(e, h.Sent, s, s.unpack(entry), which) {
+				break
+			}
 		}
 		s.mu.Unlock()
 		if left > 0 {
@@ -82,27 +88,33 @@ func (l *Limiter) addWhole(e *crdt.Encoder, now int64, s *shard, c *counter, whi
 	return true
 }
 
+// encoders lets a long export of all run beside those of what has changed.
+var encoders = sync.Pool{New: func() any { return new(crdt.Encoder) }}
+
 // Export gives the counters of long periods in pages, for [Limiter.Import] after a restart: all of
-// them, or only those that have changed since the last export. A page is valid during the call.
+// them, or only those that have changed since the last such export. A page takes well under a
+// millisecond to make, and is valid during the call.
 func (l *Limiter) Export(now int64, onlyChanged bool, page func([]byte) error) error {
 	will := l.gossip.testament()
-	which := selection{
-		shard: func(s *shard) bool {
+	which := selection{work: exportWork, counter: func(c *counter) bool {
+		return c.flags&unsaved != 0 || !onlyChanged && c.terms.durable() || will.final && c.terms.Strict
+	}}
+	if onlyChanged {
+		which.shard = func(s *shard) bool {
 			changed := s.unsaved
 			s.unsaved = false
-			return changed || !onlyChanged || will.final
-		},
-		counter: func(c *counter) bool {
-			return c.flags&unsaved != 0 || !onlyChanged && c.terms.durable() || will.final && c.terms.Strict
-		},
-		taken: func(s *shard, c *counter) {
+			return changed || will.final
+		}
+		which.taken = func(s *shard, c *counter) {
 			c.flags &^= unsaved
 			s.save(c)
-		},
+		}
 	}
-	l.exporter.Lock()
-	defer l.exporter.Unlock()
-	e := &l.exporter.Encoder
+	if onlyChanged && !will.final {
+		which.flags = unsaved
+	}
+	e := encoders.Get().(*crdt.Encoder)
+	defer encoders.Put(e)
 	h := crdt.Header{Kind: crdt.Page, From: l.name, Origin: l.origin, Sent: now}
 	for at := cursor(0); ; {
 		at = l.page(e, h, at, which)
@@ -112,7 +124,7 @@ func (l *Limiter) Export(now int64, onlyChanged bool, page func([]byte) error) e
 			}
 		}
 		if at == 0 {
-			return l.exportTestament(h, will, onlyChanged, page)
+			return l.exportTestament(e, h, will, onlyChanged, page)
 		}
 	}
 }

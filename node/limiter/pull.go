@@ -109,7 +109,7 @@ func (g *gossip) answerPull(now int64, p *peer, request *crdt.Header, out Sender
 	}
 	h := g.header(crdt.Page, now)
 	h.Echo = request.Sent
-	next := g.l.page(&g.encoder, h, cursor(request.Cursor), selection{counter: wanted})
+	next := g.l.page(&g.encoder, h, cursor(request.Cursor), selection{work: pullWork, counter: wanted})
 	g.encoder.SetCursor(uint64(next))
 	g.stats.BytesSent += uint64(len(g.encoder.Bytes()))
 	out.SendReliable(p.Name, g.encoder.Bytes())

@@ -21,15 +21,13 @@ func (g *gossip) testament() testament {
 }
 
 // exportTestament follows the counters, so that a torn export is never taken for a final one.
-func (l *Limiter) exportTestament(h crdt.Header, t testament, onlyChanged bool, page func([]byte) error) error {
-	x := &l.exporter
-	if onlyChanged && !t.final && t.round == x.round {
+func (l *Limiter) exportTestament(e *crdt.Encoder, h crdt.Header, t testament, onlyChanged bool, page func([]byte) error) error {
+	if onlyChanged && l.exportedRound.Swap(t.round) == t.round && !t.final {
 		return nil
 	}
-	x.round = t.round
 	h.Kind, h.Escrow = crdt.Muster, crdt.Escrow{Leaving: t.final, Losses: t.losses}
-	x.Begin(h)
-	return page(x.Bytes())
+	e.Begin(h)
+	return page(e.Bytes())
 }
 
 // inherit takes over the testament of an earlier boot, in place of any that was read before.

@@ -13,7 +13,7 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"path/filepath"
+	"sync/atomic"
 )
 
 const (
@@ -37,45 +37,32 @@ type Journal struct {
 	file      *os.File // nil until the first rewrite, and after a failed append
 	size      int64
 	rewritten int64 // the size after the last rewrite
+
+	compaction *compaction // nil unless one is under way
 }
 
 // New returns a journal that will write to path. It touches nothing before the first Save.
 func New(path string) *Journal { return &Journal{path: path} }
 
-// Save makes the changed pages durable. It writes all pages to a new file instead on first use,
-// after a failure, and when the file has doubled. Whatever fails, what was saved before remains.
+// Save makes the changed pages durable. It writes all pages to a new file instead on first use and
+// after a failure. When the file has doubled it calls all from another goroutine, to compact it while
+// saving goes on. Whatever fails, what was saved before remains.
 func (j *Journal) Save(changed, all Pages) error {
-	if j.file == nil || j.size > 2*j.rewritten+minGrowth {
-		return j.rewrite(all)
+	if j.file == nil {
+		return j.install(j.draft(all))
 	}
-	written, err := writeDurably(j.file, "", changed)
+	written, err := writeDurably(j.file, "", paced(changed, new(atomic.Bool)))
 	if err != nil {
 		// The file may end in half a record, and nothing after that could be read.
 		return errors.Join(err, j.Close())
 	}
 	j.size += written
-	return nil
-}
-
-func (j *Journal) rewrite(all Pages) error {
-	file, err := os.OpenFile(j.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	size, err := writeDurably(file, fmt.Sprintf(headerFormat, version), all)
-	if err == nil {
-		err = os.Rename(file.Name(), j.path)
-	}
-	if err != nil {
-		return errors.Join(err, file.Close(), os.Remove(file.Name()))
-	}
-	closeErr := j.Close()
-	j.file, j.size, j.rewritten = file, size, size
-	return errors.Join(closeErr, syncDir(filepath.Dir(j.path)))
+	return j.compact(all)
 }
 
 // Close closes the file. A later Save starts a new one.
 func (j *Journal) Close() error {
+	j.abandonCompaction()
 	file := j.file
 	if file == nil {
 		return nil
@@ -115,12 +102,4 @@ func writeRecord(w io.Writer, page []byte) error {
 	}
 	_, err := w.Write(page)
 	return err
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

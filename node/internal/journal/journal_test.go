@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -97,23 +98,44 @@ func TestRead(t *testing.T) {
 	}
 }
 
-func TestCompactsOnceItHasGrown(t *testing.T) {
-	j := newJournal(t)
+// endCompaction saves until the compaction that is under way has ended, and returns how.
+func endCompaction(j *Journal) (err error) {
+	for j.compaction != nil {
+		runtime.Gosched()
+		err = j.Save(pages(), nil)
+	}
+	return err
+}
+
+func TestSavingGoesOnDuringACompaction(t *testing.T) {
+	j, big, resume := newJournal(t), strings.Repeat("x", minGrowth+100), make(chan struct{})
 	save(t, j, nil, pages("old"))
-	save(t, j, pages(strings.Repeat("x", minGrowth+100)), nil)
-	save(t, j, nil, pages("compact"))
-	expect(t, j, nil, "compact")
+	save(t, j, pages(big), func(page func([]byte) error) error {
+		<-resume
+		return page([]byte("compact"))
+	})
+	save(t, j, pages("meanwhile"), nil)
+	expect(t, j, nil, "old", big, "meanwhile")
+	close(resume)
+	if err := endCompaction(j); err != nil {
+		t.Fatal(err)
+	}
+	save(t, j, pages("after"), nil)
+	expect(t, j, nil, "compact", "meanwhile", "after")
 }
 
 func TestFailedCompactionIsRepeated(t *testing.T) {
 	j, big := newJournal(t), strings.Repeat("x", minGrowth+100)
 	save(t, j, nil, pages("old"))
-	save(t, j, pages(big), nil)
-	if err := j.Save(nil, fullDisk); !errors.Is(err, syscall.ENOSPC) {
+	save(t, j, pages(big), fullDisk)
+	if err := endCompaction(j); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("Save = %v, want the disk's error", err)
 	}
 	expect(t, j, nil, "old", big)
-	save(t, j, nil, pages("compact")) // the changes that the failed one took are no longer changes
+	save(t, j, pages(), pages("compact"))
+	if err := endCompaction(j); err != nil {
+		t.Fatal(err)
+	}
 	expect(t, j, nil, "compact")
 }
 
