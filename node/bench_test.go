@@ -2,13 +2,19 @@ package node_test
 
 import (
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"net/netip"
 	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"golang.org/x/time/rate"
 
 	"github.com/tidegate/tidegate/cluster/store"
 	"github.com/tidegate/tidegate/node"
@@ -91,7 +97,7 @@ func overKeys(b *testing.B, source string, worker func(n *node.Node) func(key in
 			n := benchNode(b, source)
 			visit := worker(n)
 			for key := range keys {
-				visit(key)
+				visit(key * 611_953 & (keys - 1)) // so that neighbours in time are none in memory
 			}
 			var workers atomic.Int64
 			b.ReportAllocs()
@@ -99,7 +105,7 @@ func overKeys(b *testing.B, source string, worker func(n *node.Node) func(key in
 			b.RunParallel(func(pb *testing.PB) {
 				visit := worker(n)
 				for key := int(workers.Add(1)) * 300_007; pb.Next(); key++ {
-					visit(key & (keys - 1)) // the hash scatters them
+					visit(key & (keys - 1))
 				}
 			})
 		})
@@ -121,11 +127,16 @@ func BenchmarkDecide(b *testing.B) {
 	})
 }
 
-func BenchmarkAllow(b *testing.B) {
+func userNames() []string {
 	names := make([]string, 1<<20)
 	for key := range names {
 		names[key] = "user-" + strconv.Itoa(key)
 	}
+	return names
+}
+
+func BenchmarkAllow(b *testing.B) {
+	names := userNames()
 	overKeys(b, "rules: [{name: r, key: 'header:User', "+roomy+"}]", func(n *node.Node) func(int) {
 		return func(key int) {
 			if allowed, err := n.Allow("r", names[key]); !allowed {
@@ -133,4 +144,31 @@ func BenchmarkAllow(b *testing.B) {
 			}
 		}
 	})
+}
+
+// BenchmarkAllowByRate is what a Go service would otherwise write: a sharded map of x/time/rate limiters.
+func BenchmarkAllowByRate(b *testing.B) {
+	var shards [256]struct {
+		sync.Mutex
+		limiters map[string]*rate.Limiter
+		_        [48]byte
+	}
+	for i := range shards {
+		shards[i].limiters = map[string]*rate.Limiter{}
+	}
+	names, seed := userNames(), maphash.MakeSeed()
+	allow := func(key int) {
+		shard := &shards[maphash.String(seed, names[key])%uint64(len(shards))]
+		shard.Lock()
+		limiter := shard.limiters[names[key]]
+		if limiter == nil {
+			limiter = rate.NewLimiter(rate.Every(24*time.Hour/1000), 1e9)
+			shard.limiters[strings.Clone(names[key])] = limiter // a request's own copy would not last
+		}
+		shard.Unlock()
+		if !limiter.Allow() {
+			b.Error("refused")
+		}
+	}
+	overKeys(b, "rules: []", func(*node.Node) func(int) { return allow })
 }
