@@ -1,6 +1,7 @@
 package rls
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"net/netip"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/node"
 	"github.com/tidegate/tidegate/rules"
+	"github.com/tidegate/tidegate/rules/envoyattr"
 )
 
 // Entries with a meaning of their own.
@@ -19,11 +21,7 @@ const (
 	forceEntry   = "tidegate.force" // the hits are work already done; it is no part of the descriptor
 )
 
-// Attributes that the service sets. An entry of such a name is renamed, so that it cannot pose as them.
-var (
-	domainAttr, domainEntryAttr = []byte("domain"), []byte("entry.domain")
-	keysAttr, keysEntryAttr     = []byte("descriptor"), []byte("entry.descriptor")
-)
+var domainAttr, keysAttr = []byte(envoyattr.Domain), []byte(envoyattr.Keys)
 
 // A call is one request and its decision. Calls are reused with their buffers.
 type call struct {
@@ -110,18 +108,26 @@ func (s *subject) describe(domain []byte, entries []rules.Field) {
 			s.text = append(s.text, ',')
 		}
 		s.text = append(s.text, entry.Name...)
-		switch string(entry.Name) {
-		case string(domainAttr):
-			entry.Name = domainEntryAttr
-		case string(keysAttr):
-			entry.Name = keysEntryAttr
-		case addressEntry:
+	}
+	req.Attrs = append(req.Attrs, rules.Field{Name: domainAttr, Value: domain}, rules.Field{Name: keysAttr, Value: s.text})
+	for i, entry := range entries {
+		start := len(s.text)
+		s.text = envoyattr.AppendEntry(s.text, entry.Name, countKey(entries[:i], entry.Name))
+		req.Attrs = append(req.Attrs, rules.Field{Name: s.text[start:], Value: entry.Value})
+		if string(entry.Name) == addressEntry {
 			addr, _ := netip.ParseAddr(view(entry.Value)) // other text is only an attribute
 			req.Addr = addr.WithZone("")
 		}
-		req.Attrs = append(req.Attrs, entry)
 	}
-	req.Attrs = append(req.Attrs, rules.Field{Name: domainAttr, Value: domain}, rules.Field{Name: keysAttr, Value: s.text})
+}
+
+func countKey(entries []rules.Field, key []byte) (count int) {
+	for i := range entries {
+		if bytes.Equal(entries[i].Name, key) {
+			count++
+		}
+	}
+	return count
 }
 
 // overrideKey names the bucket of a descriptor that brings its own limit, and so needs no rule.

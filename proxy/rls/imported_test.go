@@ -25,6 +25,13 @@ descriptors:
     rate_limit: {unit: hour, requests_per_unit: 5}
     descriptors:
       - {key: path, value: /search, rate_limit: {unit: hour, requests_per_unit: 3}}
+  - key: generic_key
+    value: shop
+    rate_limit: {unit: hour, requests_per_unit: 8}
+    descriptors:
+      - {key: generic_key, value: login, rate_limit: {unit: hour, requests_per_unit: 4}}
+      - {key: generic_key, rate_limit: {unit: hour, requests_per_unit: 6}}
+  - {key: domain, rate_limit: {unit: hour, requests_per_unit: 9}}
 `)}}})
 	must(t, err)
 	r := start(t, string(imported.Source))
@@ -47,6 +54,13 @@ descriptors:
 		{"path=/search", "OK: OK"},
 		{"path=/search tenant=t", "OK: OK"}, // and in its order
 		{"extra=1 ip=a", "OK: OK"},
+		{"generic_key=shop", "OK: OK 7/8"},
+		{"generic_key=shop generic_key=login", "OK: OK 3/4"}, // a key may come again
+		{"generic_key=shop generic_key=cart", "OK: OK 5/6"},
+		{"generic_key=shop generic_key=shop", "OK: OK 5/6"},
+		{"generic_key=login generic_key=shop", "OK: OK"},
+		{"domain=a.example", "OK: OK 8/9"},
+		{"domain=b.example", "OK: OK 8/9"},
 		{"report=r", "OK: OK 0/1"},
 	} {
 		r.expect(step[1], in("edge", entries(step[0])))

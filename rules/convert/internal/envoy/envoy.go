@@ -12,10 +12,8 @@ import (
 	"github.com/tidegate/tidegate/rules/convert/internal/draft"
 	"github.com/tidegate/tidegate/rules/convert/internal/source"
 	"github.com/tidegate/tidegate/rules/convert/internal/traffic"
+	"github.com/tidegate/tidegate/rules/envoyattr"
 )
-
-// keysAttr holds the keys of a descriptor, joined by commas.
-const keysAttr = "descriptor"
 
 const day = 24 * time.Hour
 
@@ -58,7 +56,7 @@ func Import(d *draft.Draft, files []source.File) error {
 		root := place{requests: traffic.All()}
 		if domain := doc.Get("domain"); domain.Text() != "" {
 			c.reportPlaceholder(domain)
-			root.name, root.requests = domain.Text(), traffic.Of(traffic.Is(traffic.Attr("domain"), traffic.Literal(domain.Text())))
+			root.name, root.requests = domain.Text(), traffic.Of(traffic.Is(traffic.Attr(envoyattr.Domain), traffic.Literal(domain.Text())))
 		}
 		d.Note(doc.Pos, "these rules match the descriptors that Envoy sends: point its rate limit filter at tidegate serve --grpc")
 		d.Note(doc.Pos, "a refused request spends on none of its descriptors, as with STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT")
@@ -78,15 +76,15 @@ func (c converter) level(descriptors []source.Value, at place) error {
 	byKey := map[string][]traffic.Route[source.Value]{}
 	for _, v := range slices.SortedStableFunc(slices.Values(descriptors), func(a, b source.Value) int { return looseness(a) - looseness(b) }) {
 		key := v.Get("key").Text()
-		byKey[key] = append(byKey[key], traffic.Route[source.Value]{When: selector(v), To: v})
+		byKey[key] = append(byKey[key], traffic.Route[source.Value]{When: at.selector(v), To: v})
 	}
 	for _, v := range descriptors {
 		key := v.Get("key").Text()
-		if key == "" || key == "domain" || key == keysAttr || slices.Contains(at.keys, key) {
-			c.Gap(v.Pos, "the key %.60q is empty, reserved or repeats an outer one, so this descriptor is left out", key)
+		if key == "" {
+			c.Gap(v.Pos, "this descriptor has no key, and is left out")
 			continue
 		}
-		requests := traffic.Of(selector(v))
+		requests := traffic.Of(at.selector(v))
 		if looseness(v) > 0 {
 			requests = traffic.FirstMatch(byKey[key], func(to source.Value) bool { return to == v })
 		}
@@ -109,8 +107,19 @@ func looseness(v source.Value) int {
 	return 0
 }
 
-func selector(v source.Value) traffic.Selector {
-	field := traffic.Attr(v.Get("key").Text())
+// attr names the attribute of a descriptor's entry, if that comes next.
+func (p place) attr(v source.Value) string {
+	key, earlier := v.Get("key").Text(), 0
+	for _, outer := range p.keys {
+		if outer == key {
+			earlier++
+		}
+	}
+	return string(envoyattr.AppendEntry(nil, []byte(key), earlier))
+}
+
+func (p place) selector(v source.Value) traffic.Selector {
+	field := traffic.Attr(p.attr(v))
 	if value := v.Get("value").Text(); value != "" {
 		return traffic.Is(field, strings.ReplaceAll(traffic.Literal(value), `\*`, "*"))
 	}
@@ -118,11 +127,11 @@ func selector(v source.Value) traffic.Selector {
 }
 
 func (p place) enter(v source.Value, requests traffic.Set) place {
-	key := v.Get("key").Text()
+	key, attr := v.Get("key").Text(), p.attr(v)
 	p.requests, p.keys = p.requests.And(requests), append(slices.Clone(p.keys), key)
 	p.name += "-" + key + "-" + v.Get("value").Text()
 	if looseness(v) == 2 || looseness(v) == 1 && !v.Get("share_threshold").Is("true") {
-		p.counted = append(slices.Clone(p.counted), "attr:"+key)
+		p.counted = append(slices.Clone(p.counted), "attr:"+attr)
 	}
 	return p
 }
@@ -160,7 +169,9 @@ func reordered(keys []string) traffic.Set {
 	lead := ""
 	for i, key := range keys {
 		for _, later := range keys[i+1:] {
-			selectors = append(selectors, traffic.Is(traffic.Attr(keysAttr), traffic.Literal(lead+later)+",*"))
+			if later != key {
+				selectors = append(selectors, traffic.Is(traffic.Attr(envoyattr.Keys), traffic.Literal(lead+later)+",*"))
+			}
 		}
 		lead += key + ","
 	}
@@ -170,10 +181,10 @@ func reordered(keys []string) traffic.Set {
 // deeper is the requests with more entries than v, to which its limit does not apply. Callers of the
 // check API may send no list of keys, so the keys of v's children count too.
 func deeper(v source.Value, at place) traffic.Set {
-	selectors := []traffic.Selector{traffic.Is(traffic.Attr(keysAttr), strings.Repeat("*,", len(at.keys))+"*")}
+	selectors := []traffic.Selector{traffic.Is(traffic.Attr(envoyattr.Keys), strings.Repeat("*,", len(at.keys))+"*")}
 	for _, child := range v.Get("descriptors").Items() {
-		if key := child.Get("key").Text(); key != "" && !slices.Contains(at.keys, key) {
-			selectors = append(selectors, traffic.Has(traffic.Attr(key)))
+		if child.Get("key").Text() != "" {
+			selectors = append(selectors, traffic.Has(traffic.Attr(at.attr(child))))
 		}
 	}
 	return traffic.Of(selectors...)
