@@ -59,7 +59,9 @@ func TestEveryWayToAKeyIsOneBucket(t *testing.T) {
 	r.post("/v1/check", "\ufeff{\r\n\"rule\": \"api\", \"key\": 42}\r\n")
 	r.post("/v1/check", `{"rule": "\u0061pi", "key": "\u00342"}`)
 	r.post("/v1/check", `{"headers": {"user": ["42"]}}`)
-	r.post("/v1/auth", "", "User: 42").expect(t, 200, "X-RateLimit-Remaining: 5")
+	r.post("/v1/check", `{"rule": "api", "key": "42", "path": null, "checks": null}`)
+	r.post("/v1/check", `{"rule": null, "checks": [{"rule": "api", "key": "42", "checks": null}]}`)
+	r.post("/v1/auth", "", "User: 42").expect(t, 200, "X-RateLimit-Remaining: 3")
 }
 
 func TestDescribedRequests(t *testing.T) {
@@ -99,6 +101,7 @@ func TestBadCallsNameTheCauseAndSpendNothing(t *testing.T) {
 		strings.Repeat("[", 400) + strings.Repeat("]", 400): "300 deep",
 		`[]`:                           "a check is an object",
 		`{}`:                           `give \"rule\" and \"key\"`,
+		`{"limit": "1/s"}`:             `give \"rule\" and \"key\"`,
 		`{"rule": "api"}`:              "it is empty",
 		`{"rule": "api", "key": true}`: "must be a string",
 		`{"rule": "api", "key": "a", "key": "b"}`:                     "given twice",

@@ -70,8 +70,8 @@ func (q *question) parse(body []byte, refund bool) error {
 	}
 
 	list, checks := root.Get("checks"), []*fastjson.Value{root}
-	if q.batch = list != nil; q.batch {
-		if checks = list.GetArray(); len(checks) == 0 || len(checks) > node.MaxItems || root.GetObject().Len() > 1 {
+	if q.batch = isGiven(list); q.batch {
+		if checks = list.GetArray(); len(checks) == 0 || len(checks) > node.MaxItems || countGiven(root) > 1 {
 			return fmt.Errorf(`"checks" must stand alone, and be a list of 1 to %d checks`, node.MaxItems)
 		}
 	}
@@ -83,6 +83,18 @@ func (q *question) parse(body []byte, refund bool) error {
 		}
 	}
 	return q.err
+}
+
+// isGiven takes null for a member that is left out, since many encoders write every field of a type.
+func isGiven(v *fastjson.Value) bool { return v != nil && v.Type() != fastjson.TypeNull }
+
+func countGiven(object *fastjson.Value) (count int) {
+	object.GetObject().Visit(func(_ []byte, v *fastjson.Value) {
+		if isGiven(v) {
+			count++
+		}
+	})
+	return count
 }
 
 func (q *question) fail(err error) {
@@ -99,15 +111,14 @@ func (q *question) readCheck(check *fastjson.Value, req *rules.Request, refund b
 		Key:   string(q.text(memberKey)), // a copy, since the node may keep it as a consumer's name
 		Terms: q.readTerms(refund),
 	}
-	given := func(v *fastjson.Value) bool { return v != nil }
-	named, described := slices.ContainsFunc(q.members[:memberCost], given), slices.ContainsFunc(q.members[memberMethod:], given)
+	named, described := slices.ContainsFunc(q.members[:memberCost], isGiven), slices.ContainsFunc(q.members[memberMethod:], isGiven)
 	switch {
 	case named && described:
 		q.fail(errors.New("name a rule and a key, or describe a request, but not both"))
 	case described:
 		q.readRequest(req)
 		item.Request = req
-	case item.Rule == "" && item.Limit == nil:
+	case item.Rule == "" && (item.Limit == nil || item.Key == ""):
 		q.fail(errors.New(`give "rule" and "key", or describe a request by "method", "host", "path", "ip", "headers" or "attrs"`))
 	}
 	return item
@@ -121,12 +132,12 @@ func (q *question) collectMembers(check *fastjson.Value) {
 	}
 	check.GetObject().Visit(func(name []byte, value *fastjson.Value) {
 		switch m := slices.Index(memberNames[:], view(name)); {
-		case q.err != nil:
+		case q.err != nil, string(name) == "checks" && !isGiven(value):
 		case m < 0:
 			q.fail(yamlfile.Unknown("field", string(name), memberNames[:]))
 		case q.members[m] != nil:
 			q.fail(fmt.Errorf("%q is given twice", name))
-		case value.Type() != fastjson.TypeNull:
+		case isGiven(value):
 			q.members[m] = value
 		}
 	})
@@ -193,7 +204,7 @@ func (q *question) appendFields(fields []rules.Field, member int) []rules.Field 
 			values = value.GetArray()
 		}
 		for _, v := range values {
-			if q.err != nil || v.Type() == fastjson.TypeNull {
+			if q.err != nil || !isGiven(v) {
 				continue
 			}
 			if fields = append(fields, rules.Field{Name: name, Value: q.scalar(v, view(name))}); len(fields) > maxFields {
