@@ -110,9 +110,12 @@ func (c *converter) addByKey(p *plugin, r draft.Rule, requests traffic.Set) {
 		if kind == "credential" {
 			c.Gap(by.Pos, "all credentials of a consumer share one count")
 		}
-		if kind != "" || c.hasConsumers || len(c.authentication) > 0 || p.consumer != nil {
+		// A dump spells out the default even where no caller is ever identified. A snippet means it.
+		if c.hasConsumers || len(c.authentication) > 0 || p.consumer != nil || kind != "" && len(c.routes) == 0 {
 			r.Key = []string{"consumer"}
 			c.reportIdentity(p)
+		} else if kind != "" {
+			c.Note(by.Pos, "these files have no consumer and no plugin that identifies one, so Kong counted by address")
 		}
 	case "header":
 		r.Key = []string{"header:" + p.setting("header_name").Text()}

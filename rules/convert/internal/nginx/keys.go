@@ -31,14 +31,16 @@ var keyParts = map[string]string{
 	"host": "host", "http_host": "host", "request_method": "method",
 }
 
+// keyPart keeps the spelling of a parameter or cookie, which is likely to be that of the requests.
 func keyPart(name string) (string, bool) {
-	if part, ok := keyParts[name]; ok {
+	if part, ok := keyParts[strings.ToLower(name)]; ok {
 		return part, true
 	}
-	switch kind, rest, _ := strings.Cut(name, "_"); {
+	kind, rest, _ := strings.Cut(name, "_")
+	switch kind = strings.ToLower(kind); {
 	case rest == "":
 	case kind == "http":
-		return "header:" + strings.ReplaceAll(rest, "_", "-"), true
+		return "header:" + strings.ReplaceAll(strings.ToLower(rest), "_", "-"), true
 	case kind == "arg":
 		return "query:" + rest, true
 	case kind == "cookie":
@@ -52,7 +54,7 @@ func (c *converter) resolve(at *directive, value string) []keyCase {
 	cases := []keyCase{{when: traffic.All(), text: variable.ReplaceAllString(value, "")}}
 	for _, m := range variable.FindAllStringSubmatch(value, maxKeyCases) {
 		var joined []keyCase
-		for _, next := range c.resolveVariable(at, strings.ToLower(m[1]+m[2])) {
+		for _, next := range c.resolveVariable(at, m[1]+m[2]) {
 			for _, k := range cases {
 				if when := k.when.And(next.when); len(when) > 0 {
 					joined = append(joined, keyCase{when, slices.Concat(k.parts, next.parts), k.text + next.text})
@@ -66,7 +68,8 @@ func (c *converter) resolve(at *directive, value string) []keyCase {
 	return cases
 }
 
-func (c *converter) resolveVariable(at *directive, name string) []keyCase {
+func (c *converter) resolveVariable(at *directive, written string) []keyCase {
+	name := strings.ToLower(written)
 	definition := c.variables[name]
 	if c.lookups++; c.lookups > maxKeyLookups || slices.Contains(c.resolving, name) || len(c.resolving) > 8 {
 		return c.unknownKey(at, "$"+name, "is defined in a circle or through too many others")
@@ -74,7 +77,7 @@ func (c *converter) resolveVariable(at *directive, name string) []keyCase {
 	c.resolving = append(c.resolving, name)
 	defer func() { c.resolving = c.resolving[:len(c.resolving)-1] }()
 
-	part, known := keyPart(name)
+	part, known := keyPart(written)
 	switch {
 	case definition != nil && definition.name == "geo":
 		return c.geo(definition)

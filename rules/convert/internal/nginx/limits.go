@@ -66,7 +66,7 @@ func (c *converter) readRate(z *zone) bool {
 		z.rate.Period = time.Minute
 		// nginx keeps thousandths of a request per second.
 		if kept := count * 1000 / 60; ok && count < 6 && kept*60 != count*1000 {
-			c.Note(z.Pos, "nginx rounds %s down to one request in %.1f s; the rule keeps the rate as written", text, 1000/float64(kept))
+			c.Note(z.Pos, "nginx rounds %s down to one request in %.4g s; the rule keeps the rate as written", text, 1000/float64(kept))
 		}
 	}
 	return ok

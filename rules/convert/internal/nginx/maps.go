@@ -112,6 +112,9 @@ func (c *converter) mapRoutes(t table, input keyCase) (routes []traffic.Route[st
 		c.Gap(t.Pos, "rules cannot select requests by this map of %.60s; its default is used for all", t.arg(0))
 		return []traffic.Route[string]{{To: t.fallback}}
 	}
+	if name, ok := strings.CutPrefix(input.parts[0], "query:"); ok {
+		c.Note(t.Pos, "nginx read the parameter %.60s and its values in any letter case; rules match them as written here", name)
+	}
 	for _, entry := range t.entries {
 		if entry.name == "" {
 			continue
