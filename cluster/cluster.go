@@ -7,6 +7,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	crand "crypto/rand"
 	"errors"
@@ -93,10 +94,14 @@ func (c *Cluster) load() (err error) {
 	if err = errors.Join(err, c.identity.suits(&c.config)); err != nil {
 		return err
 	}
-	c.presented.Store(&wire.Node{Name: c.config.Name, Region: c.config.Region, Boot: rand.Uint64(), Lineage: c.identity.Lineage})
+	if c.replica, err = replica.Open(c.dir, c.config.Logger, c.health); err != nil {
+		return err
+	}
+	// With its identity lost, the node would otherwise carry this store into whichever fleet it met first.
+	lineage := cmp.Or(c.identity.Lineage, wire.Lineage{Fleet: c.Store().State().Fleet})
+	c.presented.Store(&wire.Node{Name: c.config.Name, Region: c.config.Region, Boot: rand.Uint64(), Lineage: lineage})
 	crand.Read(c.firstKey[:])
-	c.replica, err = replica.Open(c.dir, c.config.Logger, c.health)
-	return err
+	return nil
 }
 
 // every runs task now, and then in the background at intervals.

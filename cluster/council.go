@@ -30,10 +30,16 @@ func (c council) updated(other council) council {
 // ownCouncil is what this node's server knows at first hand. Only one in touch with a leader is
 // sure to be up to date.
 func (c *Cluster) ownCouncil() council {
-	if server := c.server.Load(); server != nil {
-		return council{Leader: server.Leader(), Voters: server.Voters(), AsOf: server.LastIndex()}
+	server := c.server.Load()
+	if server == nil {
+		return council{}
 	}
-	return council{}
+	own := council{Voters: server.Voters(), AsOf: server.LastIndex()}
+	// One that cannot write its log hears heartbeats and no changes, so it must follow as non-voters do.
+	if c.health.Fault(replica.LogTopic) == "" {
+		own.Leader = server.Leader()
+	}
+	return own
 }
 
 // council is the best that this node knows.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -135,4 +137,20 @@ func TestBadSettingsAreRefused(t *testing.T) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
+}
+
+func TestANodeWithoutItsIdentityFileKeepsToItsFleet(t *testing.T) {
+	t.Parallel()
+	home, stray := found(t, cluster.Config{}, "us-1")[0], found(t, cluster.Config{}, "eu-1")[0]
+	fleet{stray}.write(stray, "of another fleet")
+	was := stray.Status().Fleet
+	if err := errors.Join(stray.Close(), os.Remove(filepath.Join(stray.config.DataDir, "fleet.json"))); err != nil {
+		t.Fatal(err)
+	}
+	stray.config.Join = []string{home.Addr()}
+	stray.start()
+	if got := stray.Status().Fleet; got != was {
+		t.Fatalf("the store of fleet %s is now taken for that of %q", was, got)
+	}
+	stray.awaitProblem("another fleet")
 }

@@ -43,9 +43,12 @@ func (c *Cluster) logSeat(event string, id replica.ID, err error) {
 	}
 }
 
-// chores are the commands that would give the store a hash key and the present roster.
+// chores are the commands that would give the store the fleet's ID, a hash key and the present roster.
 func (c *Cluster) chores() (ops []store.Op) {
 	state := c.Store().State()
+	if fleet := c.self().Fleet; state.Fleet != fleet {
+		ops = append(ops, store.SetFleet{ID: fleet})
+	}
 	if state.HashKey == (store.HashKey{}) {
 		ops = append(ops, store.SetHashKey{Key: c.firstKey})
 	}

@@ -61,11 +61,12 @@ func (c *Cluster) connect() error {
 	n.calls = calls.New(func(ctx context.Context, name string) (net.Conn, error) {
 		return n.dial(ctx, wire.Request{Service: wire.Calls, Name: name})
 	}, map[calls.Method]calls.Handler{
-		askMethod:     calls.Bytes(MaxAskSize, c.config.OnAsk),
-		messageMethod: calls.Bytes(MaxMessageSize, c.takeMessage),
-		proposeMethod: calls.Bytes(maxProposalSize, c.takeProposal),
-		pledgeMethod:  calls.Bytes(maxPledgeSize, c.takePledge),
-		followMethod:  c.takeFollower,
+		askMethod:      calls.Bytes(MaxAskSize, c.config.OnAsk),
+		messageMethod:  calls.Bytes(MaxMessageSize, c.takeMessage),
+		proposeMethod:  calls.Bytes(maxProposalSize, c.takeProposal),
+		pledgeMethod:   calls.Bytes(maxPledgeSize, c.takePledge),
+		standingMethod: calls.Bytes(0, c.tellStanding),
+		followMethod:   c.takeFollower,
 	})
 	c.network = n
 	go n.port.ServeStreams(c.serve)

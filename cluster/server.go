@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -11,7 +9,6 @@ import (
 	"github.com/tidegate/tidegate/cluster/internal/gossip"
 	"github.com/tidegate/tidegate/cluster/internal/replica"
 	"github.com/tidegate/tidegate/cluster/internal/wire"
-	"github.com/tidegate/tidegate/cluster/store"
 )
 
 const (
@@ -93,36 +90,6 @@ func (c *Cluster) beginLog(lineage wire.Lineage, others []replica.ID) error {
 		c.presented.Store(&self)
 		return c.remember(func(id *identity) { id.Lineage, id.Alone = lineage, c.network == nil })
 	}})
-}
-
-// Recover makes this node the only voter of a fleet that has lost its quorum for good.
-func (c *Cluster) Recover(ctx context.Context) error {
-	if c.network == nil {
-		return errAlone
-	}
-	if err := c.recover(); err != nil {
-		return err
-	}
-	c.config.Logger.Warn("recovered from a lost quorum")
-	_, err := c.Propose(ctx, store.NewCommand(c.config.Name, time.Now(), store.SetRoster{Members: c.liveRoster()}))
-	return err
-}
-
-func (c *Cluster) recover() error {
-	c.tending.Lock()
-	defer c.tending.Unlock()
-	lineage, council := c.self().Lineage, c.council()
-	switch {
-	case lineage.Fleet == 0 || c.life.Err() != nil:
-		return errors.New("this node has no fleet to recover")
-	case council.Leader != "":
-		return fmt.Errorf("the fleet needs no recovery: %s leads it", council.Leader.Node())
-	case len(council.Voters) > 0 && c.quorumLoss(council) == nil:
-		return errors.New("most voters are alive, or have only just died; try again in ten seconds if there is still no leader")
-	}
-	// The low bits settle which of two recoveries at once the fleet goes with.
-	lineage.Generation = (lineage.Generation>>16+1)<<16 | rand.Uint64N(1<<16)
-	return c.beginLog(lineage, nil)
 }
 
 func (c *Cluster) card() gossip.Card {

@@ -35,6 +35,7 @@ type Op interface {
 // ops names each Op in the log.
 var ops = map[string]reflect.Type{
 	"set_rules":       reflect.TypeFor[SetRules](),
+	"set_fleet":       reflect.TypeFor[SetFleet](),
 	"set_hash_key":    reflect.TypeFor[SetHashKey](),
 	"set_roster":      reflect.TypeFor[SetRoster](),
 	"add_consumer":    reflect.TypeFor[AddConsumer](),

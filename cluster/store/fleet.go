@@ -5,6 +5,16 @@ import (
 	"slices"
 )
 
+// SetFleet records which fleet the store belongs to.
+type SetFleet struct {
+	ID uint64 `json:"id,string"`
+}
+
+func (op SetFleet) apply(s *State, _ Command) *Error {
+	s.Fleet = op.ID
+	return nil
+}
+
 // HashKey is the secret under which client identities are hashed into counter keys.
 type HashKey [16]byte
 

@@ -145,6 +145,7 @@ func everyOp() []Op {
 		RemoveBlock{Target{Consumer: "acme"}},
 		AbortStage{"s1"},
 		BeginStage{Stage: "s2"},
+		SetFleet{255},
 	}
 }
 

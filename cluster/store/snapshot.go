@@ -27,6 +27,7 @@ type manifest struct {
 	Index     uint64     `json:"index"`
 	History   []Revision `json:"history"`
 	Blocks    []Block    `json:"blocks"`
+	Fleet     uint64     `json:"fleet,string"`
 	HashKey   HashKey    `json:"hash_key"`
 	Roster    Roster     `json:"roster"`
 	Receipts  []receipt  `json:"receipts"`
@@ -48,7 +49,7 @@ func (s *State) WriteSnapshot(w io.Writer) error {
 		staged = s.stage.consumers
 	}
 	frame, err := json.Marshal(manifest{
-		Index: s.Index, History: s.History, Blocks: s.Blocks.list, HashKey: s.HashKey, Roster: s.Roster,
+		Index: s.Index, History: s.History, Blocks: s.Blocks.list, Fleet: s.Fleet, HashKey: s.HashKey, Roster: s.Roster,
 		Receipts: s.receipts, Stage: s.stage, Consumers: s.Consumers.Len(), Staged: staged.Len(),
 	})
 	if err != nil {
@@ -117,7 +118,7 @@ func readState(r io.Reader) (*State, error) {
 		return nil, err
 	}
 	s := &State{
-		Index: m.Index, History: m.History, Blocks: newBlocks(m.Blocks), HashKey: m.HashKey, Roster: m.Roster,
+		Index: m.Index, History: m.History, Blocks: newBlocks(m.Blocks), Fleet: m.Fleet, HashKey: m.HashKey, Roster: m.Roster,
 		receipts: m.Receipts, stage: m.Stage,
 	}
 	if len(m.History) > 0 {

@@ -11,6 +11,7 @@ type State struct {
 	History   []Revision // oldest first, ending with Rules
 	Consumers *Consumers // never nil; the same pointer until a consumer changes
 	Blocks    *Blocks    // never nil
+	Fleet     uint64     // the ID of the fleet that keeps it
 	HashKey   HashKey    // zero until it is set
 	Roster    Roster
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,7 +34,7 @@ type search struct {
 // Looked reports whether the node has tried to reach the others, and is known to those that answered.
 func (l *List) Looked() bool { return l.search.looked.Load() }
 
-// Unanswered lists the seeds at which the last round found no node, each with the reason.
+// Unanswered lists the seeds with an address at which the last round found no node, each with the reason.
 func (l *List) Unanswered() []string {
 	l.search.mu.Lock()
 	defer l.search.mu.Unlock()
@@ -87,7 +88,6 @@ func (l *List) searchOnce() {
 	l.search.unanswered = unanswered
 }
 
-// joinSeed succeeds if any of the seed's addresses has a node of this fleet.
 func (l *List) joinSeed(seed string) error {
 	ctx, cancel := context.WithTimeout(l.life, calmSearch)
 	defer cancel()
@@ -95,17 +95,32 @@ func (l *List) joinSeed(seed string) error {
 	if err != nil {
 		return err
 	}
+	return l.joinAddrs(addrs)
+}
+
+// joinAddrs succeeds if every address has a node of this fleet, since the one that is silent may be
+// where the fleet is. A name may give each node in both IPv4 and IPv6, so either family will do.
+func (l *List) joinAddrs(addrs []netip.AddrPort) error {
 	live := l.Live()
-	var strangers []Contact
-	for _, addr := range addrs {
-		if !slices.ContainsFunc(live, func(m Member) bool { return m.Addr == addr }) {
-			strangers = append(strangers, Contact{Addr: addr})
+	var errs []error
+	for _, is4 := range []bool{true, false} {
+		family := slices.DeleteFunc(slices.Clone(addrs), func(a netip.AddrPort) bool { return a.Addr().Is4() != is4 })
+		if len(family) == 0 {
+			continue
 		}
+		var strangers []Contact
+		for _, addr := range family {
+			if !slices.ContainsFunc(live, func(m Member) bool { return m.Addr == addr }) {
+				strangers = append(strangers, Contact{Addr: addr})
+			}
+		}
+		err := l.joinSome(strangers)
+		if err == nil {
+			return nil
+		}
+		errs = append(errs, err)
 	}
-	if err := l.joinSome(strangers); len(strangers) == len(addrs) {
-		return err
-	}
-	return nil
+	return cmp.Or(errs...)
 }
 
 // lost lists the nodes that may be on the far side of a partition.
@@ -123,7 +138,7 @@ func (l *List) lost() (contacts []Contact) {
 	return contacts
 }
 
-// joinSome tries a few contacts at once, and succeeds if one does.
+// joinSome tries a few contacts at once, and succeeds if those were all and all answered.
 func (l *List) joinSome(contacts []Contact) error {
 	rand.Shuffle(len(contacts), func(i, j int) { contacts[i], contacts[j] = contacts[j], contacts[i] })
 	errs := make([]error, min(len(contacts), joinsAtOnce))
@@ -132,8 +147,8 @@ func (l *List) joinSome(contacts []Contact) error {
 		joins.Go(func() { errs[i] = l.join(contacts[i]) })
 	}
 	joins.Wait()
-	if slices.Contains(errs, nil) {
-		return nil
+	if untried := len(contacts) - len(errs); untried > 0 {
+		errs = append(errs, fmt.Errorf("%d addresses are yet to be tried", untried))
 	}
 	return cmp.Or(errs...)
 }
