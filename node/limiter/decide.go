@@ -41,6 +41,8 @@ type Charge struct {
 	Remaining int64
 	Reset     time.Duration // until the allowance is whole again
 	Wait      time.Duration // the delay, or how long until the request would pass
+
+	waited bool // for an ask, which it does only once
 }
 
 func (c *Charge) shadow() bool { return c.Shadow || c.Allowance.Policy.Action == rules.Shadow }

@@ -134,7 +134,7 @@ func (l *Limiter) judgeStrictly(s *shard, c *counter, now int64, ch *Charge, ask
 	case e.held(t) >= int64(t.units()):
 		ch.Outcome, ch.Wait = Refused, time.Duration(wait-t.maxDelay)
 		return
-	case now >= e.quietUntil && !ch.shadow():
+	case now >= e.quietUntil && !ch.shadow() && !ch.waited:
 		ch.Outcome, ch.Wait = Pending, time.Second
 		e.askUrgently(now, s, t, cost)
 		return

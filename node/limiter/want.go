@@ -176,7 +176,7 @@ func (l *Limiter) OnRights(ch *Charge, wake func()) {
 		e.waiters = append(e.waiters, w)
 	}
 	s.mu.Unlock()
-	if !waits {
+	if ch.waited = waits; !waits {
 		wake()
 	}
 }

@@ -35,6 +35,10 @@ func (a Answer) Admitted() bool { return a.Outcome.Passes() }
 // Decide spends cost if it fits. A cost of 0 only looks.
 func (d *Door) Decide(now int64, key limiter.Key, cost int64) Answer {
 	d.charge[0] = limiter.Charge{Allowance: d.allowance, Key: key, Cost: cost}
+	return d.decide(now)
+}
+
+func (d *Door) decide(now int64) Answer {
 	outcome, wait := d.limiter.Decide(now, d.charge[:])
 	if outcome != limiter.Delayed {
 		wait = 0
@@ -61,7 +65,8 @@ func (n *Node) Await(done func(Answer)) {
 			if n.door != door {
 				return
 			}
-			if answer := n.Decide(charge.Key, charge.Cost); answer.Outcome == limiter.Pending {
+			door.charge[0] = charge
+			if answer := door.decide(n.Now()); answer.Outcome == limiter.Pending {
 				n.Await(done)
 			} else {
 				done(answer)
