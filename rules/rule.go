@@ -84,6 +84,13 @@ func (r *Rule) Strict() bool {
 	return false
 }
 
+// ReadsHost reports whether the rule's key or conditions depend on the request's host.
+func (r *Rule) ReadsHost() bool {
+	return r.Key.reads(fromHost) || slices.ContainsFunc(slices.Concat(r.match, r.except), func(c *condition) bool {
+		return slices.ContainsFunc(c.tests, func(t test) bool { return t.source == fromHost })
+	})
+}
+
 // overrides returns the overrides that apply, weakest first. Any may be nil.
 func (r *Rule) overrides(served, plan string) [3]*terms {
 	if name, ok := region.Closest(r.regionNames, served); ok {

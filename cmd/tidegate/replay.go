@@ -37,6 +37,7 @@ LOG is in the common or combined format or JSON lines, plain or gzip. "-" is sta
 	f.StringVar(&flags.rules, "rules", "", "the rules `FILE` to try")
 	f.StringVar(&flags.limit, "limit", "", "in place of a file, one limit for each address, such as 10/s")
 	f.StringVar(&flags.Region, "region", "default", "the region whose overrides apply")
+	f.StringVar(&flags.Host, "host", "", "the host `NAME` of the lines that have none, as in the combined format")
 	f.IntVar(&flags.Top, "top", 10, "how many of the most affected clients to show for each rule")
 	f.BoolVar(&flags.json, "json", false, "print JSON in place of tables")
 	return cmd

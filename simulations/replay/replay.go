@@ -33,6 +33,7 @@ const (
 // Options are how a log is replayed.
 type Options struct {
 	Region   string          // whose overrides apply
+	Host     string          // of the lines that name none
 	Top      int             // how many of the most affected clients to report for each rule
 	Progress func(lines int) // may be nil
 
@@ -54,6 +55,8 @@ type replayer struct {
 	now      int64 // of the latest decision
 	nextTick int64
 	fine     bool // some time had a fraction of a second
+	host     []byte
+	hostless int // requests
 }
 
 // A claim is what one line asks of one rule.
@@ -75,6 +78,7 @@ func Run(ctx context.Context, log io.Reader, set *rules.Set, options Options) (*
 	}
 	options.backlog = cmp.Or(options.backlog, defaultBacklog)
 	r := &replayer{Options: options, set: set, report: Report{Version: ReportVersion}, ledger: newLedger(set)}
+	r.host = []byte(options.Host)
 	r.backlog = make([]claim, 0, options.backlog+len(set.Rules))
 	r.limiter = fleet.Alone(options.Region, MaxClients, 0)
 	err = r.read(ctx, in)
@@ -121,6 +125,10 @@ func (r *replayer) take(entry *accesslog.Entry, line int) {
 	r.report.cover(entry.At)
 	r.fine = r.fine || entry.At%int64(time.Second) != 0
 	entry.Region = r.Region
+	if len(entry.Host) == 0 {
+		entry.Host = r.host
+		r.hostless++
+	}
 	r.matches = r.set.Match(&entry.Request, r.matches[:0])
 	first := len(r.backlog)
 	for _, match := range r.matches {

@@ -78,6 +78,30 @@ func TestRulesApplyAsOnANode(t *testing.T) {
 	}
 }
 
+func TestALogWithoutHosts(t *testing.T) {
+	const forShop = "{name: a, match: {host: shop.example}, limit: 1/hour}"
+	log := strings.Repeat(line(1, 0, "/", 200), 3) + "other.example:443 " + line(1, 0, "/", 200)
+	for _, tc := range []struct {
+		rules, host string
+		refused     int
+		noted       bool
+	}{
+		{forShop, "", 0, true},
+		{forShop, "shop.example", 2, false},
+		{"{name: a, except: {host: shop.example}, limit: 1/hour}", "", 3, true},
+		{"{name: a, limit: 1/hour}", "", 3, false},
+	} {
+		report, err := Run(t.Context(), strings.NewReader(log), ruleSet(t, tc.rules), Options{Region: "eu", Host: tc.host})
+		if err != nil {
+			t.Fatal(err)
+		}
+		noted := strings.Contains(strings.Join(report.Notes, " "), "lacks for 3 requests. Give it with --host")
+		if report.Refused != tc.refused || noted != tc.noted {
+			t.Errorf("%+v: %d refused, with the notes %q", tc, report.Refused, report.Notes)
+		}
+	}
+}
+
 func TestTheMostAffectedAndTheLimitsThatSpareMost(t *testing.T) {
 	var log strings.Builder
 	for client := range 1000 {

@@ -121,6 +121,9 @@ func (r *replayer) summarise() {
 		r.report.Rules = append(r.report.Rules, book.RuleReport)
 		r.annotate(rule, &policy, book)
 	}
+	if r.hostless > 0 && r.Host == "" && slices.ContainsFunc(r.set.Rules, (*rules.Rule).ReadsHost) {
+		r.note("Some rules depend on the host, which the log lacks for %d requests. Give it with --host.", r.hostless)
+	}
 	if r.ledger.clients == MaxClients {
 		r.note("Only the first %d clients have figures of their own.", MaxClients)
 	}
