@@ -146,7 +146,8 @@ func (g *gossip) watchPeers(now int64) {
 			p.silent = true
 			g.recoverFrom(p)
 		}
-		if p.silent && !p.listed {
+		// One on the roster may be across a partition, whose end a heartbeat finds long before gossip does.
+		if p.silent && !p.listed && !slices.Contains(g.roster, p.Peer) {
 			delete(g.byName, p.Name)
 		}
 	}

@@ -134,7 +134,9 @@ func TestOldWindowsAreNotChargedAfterAHeal(t *testing.T) {
 }
 
 func TestAForgottenNodeRejoins(t *testing.T) {
-	f := start(t, threeRegions(t, "limit: 10/hour, algorithm: fixed-window"))
+	config := threeRegions(t, "limit: 10/hour, algorithm: fixed-window")
+	config.Membership.Rejoin = time.Minute // counts do not wait for gossip
+	f := start(t, config)
 	lost := f.Nodes[0]
 	heal := f.Partition([]*Node{lost}, false)
 	f.Run(10 * time.Minute)

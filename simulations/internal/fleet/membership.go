@@ -25,17 +25,21 @@ type roster struct {
 // A view is what one node believes about the fleet.
 type view struct {
 	member   []bool
+	met      []bool          // has been a member, so its address is known
 	wrongFor []time.Duration // how long each belief has been out of date
 	roster   roster          // outlives a crash, like the Raft log
 }
 
 func (n *Node) knows(peer *Node) bool { return peer != nil && n.view.member[peer.Index] }
 
+func (n *Node) hasMet(peer *Node) bool { return peer != nil && n.view.met[peer.Index] }
+
 // join gives a starting node the members that it can reach. Before the Epoch that is all of them,
 // since a fleet is founded only once it is whole.
 func (n *Node) join() {
 	f := n.fleet
 	n.view.member = make([]bool, len(f.Nodes))
+	n.view.met = make([]bool, len(f.Nodes))
 	n.view.wrongFor = make([]time.Duration, len(f.Nodes))
 	for i, peer := range f.Nodes {
 		n.view.member[i] = peer != n && (f.now < Epoch || f.inTouch(n, peer))
@@ -56,6 +60,7 @@ func (n *Node) announcePeers() {
 	for _, peer := range n.fleet.Nodes {
 		if n.knows(peer) {
 			peers = append(peers, peer.Peer)
+			n.view.met[peer.Index] = true
 		}
 	}
 	n.Limiter.SetPeers(n.Now(), peers)

@@ -73,7 +73,7 @@ func (f *Fleet) inTouch(a, b *Node) bool {
 func (n *Node) Send(to string, msg []byte) {
 	f, peer := n.fleet, n.fleet.byName[to]
 	network := &f.config.Network
-	if !n.knows(peer) || f.link(n, peer).cuts > 0 || f.chance(network.Loss) {
+	if !n.hasMet(peer) || f.link(n, peer).cuts > 0 || f.chance(network.Loss) {
 		return
 	}
 	flights := 1.0
@@ -88,7 +88,7 @@ func (n *Node) Send(to string, msg []byte) {
 
 // SendReliable sends a message that only a partition or a crash can lose.
 func (n *Node) SendReliable(to string, msg []byte) {
-	if peer := n.fleet.byName[to]; n.knows(peer) && n.fleet.inTouch(n, peer) {
+	if peer := n.fleet.byName[to]; n.hasMet(peer) && n.fleet.inTouch(n, peer) {
 		flights := 1.0
 		if n.fleet.chance(n.fleet.config.Network.Loss) {
 			flights += 2 // TCP takes a round trip to see the loss.
