@@ -20,14 +20,15 @@ import (
 var impatient = &http.Client{Timeout: 10 * time.Second, Transport: client.Transport}
 
 // A ledger records edits of the rules. Each edit reads the file from any node and writes it back
-// through any node, with one more comment, on condition that the version is still the same. So the
-// last file must hold the comment of every edit that was acknowledged.
+// through any node, with a new comment in place of the last, on condition that the version is still
+// the same. So every edit that was acknowledged must be among the ancestors of the last file.
 type ledger struct {
 	fleet *Fleet
 	began time.Time
 
 	mu      sync.Mutex
 	history []porcupine.Operation // of edits with a definite outcome
+	parents map[string]string     // of each comment, the one that it was to replace
 	written []string              // comments that were acknowledged
 	refused []string              // comments that met a conflict
 	unknown int
@@ -40,7 +41,7 @@ type outcome struct {
 }
 
 // register is the specification: versions never go back, and each is succeeded once. A version may
-// be skipped, as the work of an edit whose outcome is unknown; audit bounds how many are.
+// be skipped, as the work of an edit whose outcome is unknown; audit accounts for each.
 var register = porcupine.Model{
 	Init: func() any { return 1 },
 	Step: func(state, input, output any) (bool, any) {
@@ -54,7 +55,9 @@ var register = porcupine.Model{
 
 var versionInAnswer = regexp.MustCompile(`(?:"version": ?|at version )(\d+)`)
 
-func newLedger(f *Fleet) *ledger { return &ledger{fleet: f, began: time.Now()} }
+func newLedger(f *Fleet) *ledger {
+	return &ledger{fleet: f, began: time.Now(), parents: map[string]string{}}
+}
 
 func (l *ledger) call(method, body string, header ...string) (Answer, error) {
 	n := l.fleet.Nodes[rand.IntN(len(l.fleet.Nodes))]
@@ -68,13 +71,15 @@ func (l *ledger) edit() {
 		return
 	}
 	base, _ := strconv.Atoi(strings.Trim(file.Header.Get("ETag"), `"`))
-	comment := fmt.Sprintf("# %08x\n", rand.Uint32())
+	rules, parent, _ := strings.Cut(file.Body, "#")
+	comment := fmt.Sprintf("%016x", rand.Uint64())
 	called := time.Since(l.began)
-	answer, err := l.call(http.MethodPut, file.Body+comment, "If-Match", file.Header.Get("ETag"))
+	answer, err := l.call(http.MethodPut, rules+"#"+comment, "If-Match", file.Header.Get("ETag"))
 	returned := time.Since(l.began)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.parents[comment] = parent
 	switch {
 	case err == nil && answer.Status == http.StatusOK:
 		l.written = append(l.written, comment)
@@ -116,19 +121,22 @@ func (l *ledger) audit(t *testing.T) {
 		t.Errorf("the edits are not linearizable: %s", verdict)
 	}
 	for _, n := range l.fleet.Nodes {
-		file := n.Do("rules", "get")
+		applied := map[string]bool{}
+		for _, comment, _ := strings.Cut(n.Do("rules", "get"), "#"); comment != ""; comment = l.parents[comment] {
+			applied[comment] = true
+		}
 		for _, comment := range l.written {
-			if !strings.Contains(file, comment) {
+			if !applied[comment] {
 				t.Errorf("%s has lost the acknowledged edit %q", n.Name, comment)
 			}
 		}
 		for _, comment := range l.refused {
-			if strings.Contains(file, comment) {
+			if applied[comment] {
 				t.Errorf("%s has the refused edit %q", n.Name, comment)
 			}
 		}
-		if edits := strings.Count(file, "#"); edits > len(l.written)+l.unknown {
-			t.Errorf("%s has %d edits, more than were made", n.Name, edits)
+		if status, err := n.Status(); err != nil || status.RulesVersion != uint64(1+len(applied)) {
+			t.Errorf("%s is at version %d after %d edits (%v)", n.Name, status.RulesVersion, len(applied), err)
 		}
 	}
 }
