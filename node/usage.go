@@ -72,7 +72,7 @@ func (n *Node) Usage(ctx context.Context, q UsageQuery) (u Usage, err error) {
 	}
 	// Reading is what finds a damaged sheet, which a second round then replaces.
 	for range 2 {
-		u = n.gatherUsage(ctx, span, q.Region)
+		u = n.gatherUsage(ctx, ledger.Want{Span: span, Report: true, Rule: q.Rule}, q.Region)
 		if u.Lines, err = n.ledger.Report(ctx, span, q); !errors.Is(err, ledger.ErrDamaged) {
 			break
 		}
@@ -80,7 +80,7 @@ func (n *Node) Usage(ctx context.Context, q UsageQuery) (u Usage, err error) {
 	return u, err
 }
 
-func (n *Node) gatherUsage(ctx context.Context, span ledger.Span, region string) Usage {
+func (n *Node) gatherUsage(ctx context.Context, want ledger.Want, region string) Usage {
 	u := Usage{Missing: []string{}, Withheld: []string{}}
 	members := slices.DeleteFunc(n.cluster.Status().Members, func(m cluster.Member) bool {
 		return m.Name == n.cfg.Name || m.State == cluster.Left || m.Region != cmp.Or(region, m.Region)
@@ -91,7 +91,7 @@ func (n *Node) gatherUsage(ctx context.Context, span ledger.Span, region string)
 		if m.State == cluster.Alive {
 			asking.Go(func() {
 				var err error
-				pulled[i], err = n.ledger.Pull(ctx, n.usagePeer(m.Name, m.Region), span, true)
+				pulled[i], err = n.ledger.Pull(ctx, n.usagePeer(m.Name, m.Region), want)
 				answered[i] = err == nil
 			})
 		}
@@ -190,7 +190,7 @@ func (n *Node) copyUsage() {
 			if time.Since(last) > usageSurveyEvery {
 				span, last = ledger.Kept(n.Now()), time.Now()
 			}
-			pulled, err := n.ledger.Pull(n.life, n.usagePeer(peer.Name, peer.Region), span, false)
+			pulled, err := n.ledger.Pull(n.life, n.usagePeer(peer.Name, peer.Region), ledger.Want{Span: span})
 			if bytes += pulled.Bytes; err == nil {
 				surveyed[peer.Name] = last
 			} else {

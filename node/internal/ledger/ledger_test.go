@@ -47,7 +47,7 @@ func asPeer(l *Ledger) Peer {
 
 func pull(t testing.TB, l, from *Ledger) Pulled {
 	t.Helper()
-	pulled, err := l.Pull(t.Context(), asPeer(from), Kept(now), true)
+	pulled, err := l.Pull(t.Context(), asPeer(from), Want{Span: Kept(now), Report: true})
 	must(t, err)
 	return pulled
 }
@@ -126,10 +126,16 @@ func TestLargeDaysTravelInParts(t *testing.T) {
 func TestRegionalUsageStaysInItsRegion(t *testing.T) {
 	eu1, eu2, us := open(t, "", "eu"), open(t, "", "eu"), open(t, "", "us")
 	use(eu1, "acme", now)
-	eu1.Add(0, Entry{Account: Account{Consumer: "private"}, Day: dayAt(now), Regional: true}, Counts{Requests: 10})
+	eu1.Add(0, Entry{Account: Account{Consumer: "private", Rule: "local"}, Day: dayAt(now), Regional: true}, Counts{Requests: 10})
 	must(t, eu1.Bequest()(t.Context(), asPeer(us)))
 	if pull(t, eu2, eu1).Withheld || !pull(t, us, eu1).Withheld || !pull(t, us, eu2).Withheld {
 		t.Error("only another region is to be told that usage is withheld")
+	}
+	for rule, want := range map[string]bool{"api": false, "local": true} {
+		pulled, err := us.Pull(t.Context(), asPeer(eu1), Want{Span: Kept(now), Report: true, Rule: rule})
+		if err != nil || pulled.Withheld != want {
+			t.Errorf("for a report of rule %s, withheld is %v (%v)", rule, pulled.Withheld, err)
+		}
 	}
 	wantRequests(t, eu2, 11)
 	wantRequests(t, us, 1)

@@ -23,12 +23,18 @@ type Peer struct {
 	Ask    func(ctx context.Context, question []byte) ([]byte, error)
 }
 
+// A Want says what a pull is for.
+type Want struct {
+	Span
+	Report bool   `json:"report,omitempty"` // the peer saves first, and says whether it withholds usage
+	Rule   string `json:"rule,omitempty"`   // of the report; "" for all
+}
+
 // A question has one of Survey, Fetch and Keep.
 type question struct {
 	Region string `json:"region"` // of the node that asks
 
-	Survey *Span `json:"survey,omitempty"` // which days do you have?
-	Fresh  bool  `json:"fresh,omitempty"`  // save first
+	Survey *Want `json:"survey,omitempty"` // which days do you have?
 
 	Fetch *Day              `json:"fetch,omitempty"` // send what I lack of this day
 	Have  map[uint64]uint64 `json:"have,omitempty"`  // revisions by ID
@@ -59,14 +65,14 @@ func (l *Ledger) Answer(now time.Time, message []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a question about usage: %w", err)
 	}
-	if q.Fresh {
-		err = l.Save(now)
-	}
 	var a answer
 	switch {
-	case err != nil:
 	case q.Survey != nil:
-		a = l.survey(*q.Survey, q.Region)
+		if q.Survey.Report {
+			err = l.Save(now)
+			a.Withheld = l.withholds(*q.Survey, q.Region)
+		}
+		a.Digests = l.digests(q.Survey.Span, q.Region)
 	case q.Fetch != nil:
 		a = l.fetch(q)
 	default:
@@ -78,16 +84,26 @@ func (l *Ledger) Answer(now time.Time, message []byte) ([]byte, error) {
 	return json.Marshal(a)
 }
 
-func (l *Ledger) survey(span Span, region string) answer {
-	a := answer{Digests: map[Day]uint64{}}
+// digests sums up, for each day, the sheets that may pass to and from a region.
+func (l *Ledger) digests(span Span, region string) map[Day]uint64 {
+	digests := map[Day]uint64{}
 	for _, held := range l.shelf.list(span) {
-		if !l.shares(held.label, region) {
-			a.Withheld = true
-		} else if !held.damaged {
-			a.Digests[held.Day] += (held.ID | 1) * (2*held.Revision + 1) // IDs are random
+		if l.shares(held.label, region) && !held.damaged {
+			digests[held.Day] += (held.ID | 1) * (2*held.Revision + 1) // IDs are random
 		}
 	}
-	return a
+	return digests
+}
+
+// withholds reports whether a report made in that region would lack usage that stays in this one.
+func (l *Ledger) withholds(want Want, region string) bool {
+	return slices.ContainsFunc(l.shelf.list(want.Span), func(held slot) bool {
+		if l.shares(held.label, region) {
+			return false
+		}
+		_, rows, err := l.shelf.get(held.label)
+		return err != nil || slices.ContainsFunc(rows, func(r row) bool { return r.Rule == cmp.Or(want.Rule, r.Rule) })
+	})
 }
 
 func (l *Ledger) fetch(q question) (a answer) {
@@ -138,16 +154,15 @@ type Pulled struct {
 	Withheld bool // the peer has usage that stays in its region
 }
 
-// Pull copies what a peer has of some days and this ledger lacks, the latest first. With fresh, that
-// includes all that the peer has counted until now.
-func (l *Ledger) Pull(ctx context.Context, peer Peer, span Span, fresh bool) (Pulled, error) {
-	theirs, err := l.ask(ctx, peer, question{Survey: &span, Fresh: fresh})
+// Pull copies what a peer has of some days and this ledger lacks, the latest first.
+func (l *Ledger) Pull(ctx context.Context, peer Peer, want Want) (Pulled, error) {
+	theirs, err := l.ask(ctx, peer, question{Survey: &want})
 	if err != nil {
 		return Pulled{}, err
 	}
-	pulled, ours := Pulled{Withheld: theirs.Withheld}, l.survey(span, peer.Region)
+	pulled, ours := Pulled{Withheld: theirs.Withheld}, l.digests(want.Span, peer.Region)
 	for _, day := range slices.Backward(slices.Sorted(maps.Keys(theirs.Digests))) {
-		if theirs.Digests[day] != ours.Digests[day] {
+		if theirs.Digests[day] != ours[day] {
 			bytes, err := l.pullDay(ctx, peer, day)
 			if pulled.Bytes += bytes; err != nil {
 				return pulled, err
