@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/valyala/fasthttp"
 )
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -46,6 +48,10 @@ func TestControlsChangeWhatIsAdmitted(t *testing.T) {
 	must(t, err)
 	defer f.Close()
 	awaitAdmitted(t, f, 90, 110)
+	_, scraped, err := fasthttp.Get(nil, f.Snapshot().Regions[0].Nodes[0].AdminURL+"/metrics")
+	if err != nil || !strings.Contains(string(scraped), "tidegate_decisions_total") {
+		t.Errorf("the metrics are %.200q (%v)", scraped, err)
+	}
 
 	must(t, f.SetCut("us", true))
 	awaitAdmitted(t, f, 180, 220) // each side may use the whole limit

@@ -16,9 +16,7 @@ import (
 
 	"github.com/tidegate/tidegate/cluster"
 	"github.com/tidegate/tidegate/cluster/store"
-	"github.com/tidegate/tidegate/node"
 	"github.com/tidegate/tidegate/node/admin"
-	"github.com/tidegate/tidegate/proxy"
 	"github.com/tidegate/tidegate/region"
 )
 
@@ -54,8 +52,6 @@ var distances = region.Latencies{
 type Config struct {
 	Version string       // shown by the admin API
 	Logger  *slog.Logger // for the nodes; nil for none
-	// Mount adds routes to a node's admin API, each time that the node starts.
-	Mount func(*Fleet, *admin.Server, *node.Node, *proxy.Proxy)
 }
 
 // A Fleet is a running demo. It is safe for concurrent use.

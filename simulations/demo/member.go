@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/node"
 	"github.com/tidegate/tidegate/node/admin"
 	"github.com/tidegate/tidegate/proxy"
+	"github.com/tidegate/tidegate/proxy/metrics"
 )
 
 // A member is a node's place in the fleet. Its addresses and its disk outlast a kill.
@@ -52,9 +53,7 @@ func (m *member) start() error {
 	config := m.fleet.config
 	api := admin.New(admin.Config{Node: l.node, Tokens: admin.Tokens{Admin: m.fleet.Token}, Version: config.Version, Demo: true, Log: config.Logger})
 	m.fleet.mountControls(api)
-	if config.Mount != nil {
-		config.Mount(m.fleet, api, l.node, l.proxy)
-	}
+	api.Handle("GET /metrics", admin.Open, metrics.Handler(config.Version, l.node, l.proxy))
 	l.admin = serveHTTP(control, api)
 	go l.proxy.Serve(traffic) //nolint:errcheck // a failure shows as failed requests
 	m.life.Store(l)
