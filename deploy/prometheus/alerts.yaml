@@ -19,7 +19,10 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} knows no leader, so rules and consumers cannot be changed there."}
       - alert: TidegatePartition
-        expr: max by (region, peer_region) (tidegate_peer_up) == 0
+        # The second line leaves out a region's own nodes: one of two that is down is no partition.
+        expr: |
+          max by (region, peer_region) (tidegate_peer_up) == 0
+            unless on (region, peer_region) label_replace(tidegate_ready, "peer_region", "$1", "region", "(.*)")
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.region }} hears no peer in {{ $labels.peer_region }}."}

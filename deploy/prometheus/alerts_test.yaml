@@ -18,6 +18,8 @@ tests:
       - {series: 'tidegate_peer_up{region="us",peer="eu-1",peer_region="eu"}', values: 0x30}
       - {series: 'tidegate_peer_up{region="us",peer="ap-1",peer_region="ap"}', values: 0x30}
       - {series: 'tidegate_peer_up{region="us",peer="ap-2",peer_region="ap"}', values: 1x30}
+      - {series: 'tidegate_peer_up{region="us",peer="us-2",peer_region="us"}', values: 0x30}
+      - {series: 'tidegate_ready{region="us"}', values: 1x30}
     alert_rule_test:
       - alertname: TidegatePartition
         eval_time: 3m
