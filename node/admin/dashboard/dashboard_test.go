@@ -82,8 +82,9 @@ func TestExternalWatching(t *testing.T) {
 	s.send("api", markup, 14)
 	s.send("api", "acme", 8)
 	s.send("keyed", credential, 3)
-	p := open(t, s.url)
+	p := open(t, s.url+"#token=cut-short%E2%")
 
+	p.shows("#sign-in-error", "That is no token")
 	p.press("#sign-in input", "wrong"+kb.Enter)
 	p.shows("#sign-in-error", "does not know that token")
 	p.press("#sign-in input", "admin-token"+kb.Enter)

@@ -22,10 +22,10 @@ const openPage = () => Object.keys(pages).find((name) => location.hash === `#${n
 
 function route() {
   // A link carries its token in the fragment, which reaches no server. It leaves the address bar at once.
-  const token = location.hash.match(/^#token=(.+)/)?.[1];
+  const token = new URLSearchParams(location.hash.slice(1).replaceAll('+', '%2B')).get('token');
   if (token) {
     history.replaceState(null, '', '#overview');
-    signIn(decodeURIComponent(token));
+    signIn(token);
   }
   for (const name of Object.keys(pages)) {
     $(`${name}-page`).hidden = name !== openPage();
@@ -35,6 +35,7 @@ function route() {
 }
 
 function signIn(token) {
+  if (/[^ -~]/.test(token)) return askForToken('That is no token: it has characters outside ASCII.'); // fetch would throw
   session.begin(token);
   wake();
 }
@@ -108,5 +109,5 @@ $('sign-out').addEventListener('click', () => {
 addEventListener('hashchange', route);
 
 route();
-if (!session.token) askForToken();
+if (!session.token && $('sign-in').hidden) askForToken();
 poll();
