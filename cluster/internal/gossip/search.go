@@ -147,10 +147,10 @@ func (l *List) joinSome(contacts []Contact) error {
 		joins.Go(func() { errs[i] = l.join(contacts[i]) })
 	}
 	joins.Wait()
-	if untried := len(contacts) - len(errs); untried > 0 {
-		errs = append(errs, fmt.Errorf("%d addresses are yet to be tried", untried))
+	if err := cmp.Or(errs...); err != nil || len(errs) == len(contacts) {
+		return err
 	}
-	return cmp.Or(errs...)
+	return fmt.Errorf("%d addresses are yet to be tried", len(contacts)-len(errs))
 }
 
 func (l *List) join(c Contact) error {
