@@ -77,7 +77,22 @@ func (n *Node) Usage(ctx context.Context, q UsageQuery) (u Usage, err error) {
 			break
 		}
 	}
+	if err == nil && len(u.Lines) == 0 {
+		err = n.checkUsageNames(q)
+	}
 	return u, err
+}
+
+// checkUsageNames keeps a misspelt name from passing for a bill of nothing.
+func (n *Node) checkUsageNames(q UsageQuery) error {
+	if set, _ := n.Rules(); q.Rule != "" && set.Rule(q.Rule) == nil {
+		return fmt.Errorf("%w: there is no rule %.40q, and no usage under one", ErrBadUsageQuery, q.Rule)
+	}
+	inRegion := func(m cluster.Member) bool { return m.Region == q.Region }
+	if q.Region != "" && q.Region != n.cfg.Region && !slices.ContainsFunc(n.cluster.Status().Members, inRegion) {
+		return fmt.Errorf("%w: there is no node in region %.40q, and no usage from one", ErrBadUsageQuery, q.Region)
+	}
+	return nil
 }
 
 func (n *Node) gatherUsage(ctx context.Context, want ledger.Want, region string) Usage {
