@@ -23,6 +23,10 @@ type entries struct {
 	chunks []*[chunkLen]entry
 	len    int
 	index  []uint32 // open addressing; 0 is empty, the rest are a tag from the id and 1 + a place
+
+	// changed marks the chunks that may hold an unsaved counter, so that saving a few counts does
+	// not take reading all.
+	changed []bool
 }
 
 const (
@@ -63,7 +67,7 @@ func (es *entries) add(id uint64) *entry {
 		es.reindex()
 	}
 	if es.len == len(es.chunks)*chunkLen {
-		es.chunks = append(es.chunks, new([chunkLen]entry))
+		es.chunks, es.changed = append(es.chunks, new([chunkLen]entry)), append(es.changed, false)
 	}
 	pos, _ := es.probe(id)
 	e := es.at(es.len)
@@ -71,6 +75,12 @@ func (es *entries) add(id uint64) *entry {
 	es.len++
 	es.index[pos] = tag(id) | uint32(es.len)
 	return e
+}
+
+func (es *entries) markChanged(id uint64) {
+	if pos, e := es.probe(id); e != nil {
+		es.changed[(es.index[pos]&placeMask-1)/chunkLen] = true
+	}
 }
 
 // remove deletes the entry at a place, and moves the last one there.
@@ -82,9 +92,10 @@ func (es *entries) remove(place int) {
 		*e = *es.at(es.len)
 		pos, _ = es.probe(e.id)
 		es.index[pos] = tag(e.id) | uint32(place+1)
+		es.changed[place/chunkLen] = es.changed[place/chunkLen] || es.changed[es.len/chunkLen]
 	}
 	if last := len(es.chunks) - 1; es.len <= (last-1)*chunkLen {
-		es.chunks[last], es.chunks = nil, es.chunks[:last]
+		es.chunks[last], es.chunks, es.changed = nil, es.chunks[:last], es.changed[:last]
 	}
 	if len(es.index) > minIndex && es.len*8 < len(es.index) {
 		es.reindex()

@@ -98,6 +98,26 @@ func TestExportedCountsSurviveARestart(t *testing.T) {
 	})
 }
 
+func TestEveryChangeIsExportedThoughCountersMove(t *testing.T) {
+	const keys = 30000
+	n, rule := alone(t), parseRule(t, "limit: 10/100h")
+	n.flood(parseRule(t, "limit: 5/2s, key: path"), keys)
+	n.flood(rule, keys)
+	n.net.pass(12 * time.Second) // the later counters take the places of those that expire
+	for round := range 2 {
+		restarted := alone(t)
+		for _, page := range n.export(true) {
+			if err := restarted.Import(n.now(), page); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := restarted.Stats().Keys; got != keys {
+			t.Errorf("export %d holds %d keys, want %d", round, got, keys)
+		}
+		n.flood(rule, keys)
+	}
+}
+
 func TestANewNodePullsEveryPage(t *testing.T) {
 	net, rule := newNetwork(t, "us", "eu"), parseRule(t, "limit: 10/hour")
 	net.nodes[0].flood(rule, 50000)

@@ -38,8 +38,7 @@ func (c cursor) place() (shard, left int) {
 // A selection is the counters that go into pages.
 type selection struct {
 	work    int
-	flags   flags             // that a counter must have
-	shard   func(*shard) bool // whether any in it may be wanted; nil for all
+	unsaved bool // only those that are, and taken must make them saved
 	counter func(*counter) bool
 	taken   func(*shard, *counter) // nil to do nothing
 }
@@ -50,21 +49,39 @@ func (l *Limiter) page(e *crdt.Encoder, h crdt.Header, from cursor, which select
 	for i, left := from.place(); i < shardCount; i, left = i+1, math.MaxInt32 {
 		s := &l.shards[i]
 		s.mu.Lock()
-		if left == math.MaxInt32 && which.shard != nil && !which.shard(s) {
-			left = 0
-		}
-		for left = min(left, s.entries.len); left > 0 && which.work > 0; left-- {
-			entry := s.entries.at(left - 1)
-			if which.work--; entry.shape != 0 && entry.flags&which.flags != which.flags {
-				continue
-			}
-			if which.work -= readingWork; !l.addWhole(e, h.Sent, s, s.unpack(entry), which) {
-				break
-			}
-		}
+		left = l.addShard(e, h.Sent, s, min(left, s.entries.len), &which)
 		s.mu.Unlock()
 		if left > 0 {
 			return cursorAt(i, left)
+		}
+	}
+	return 0
+}
+
+// addShard adds the wanted counters among a shard's first places. It returns how many places it left unread.
+func (l *Limiter) addShard(e *crdt.Encoder, now int64, s *shard, left int, which *selection) int {
+	for left > 0 {
+		chunk := (left - 1) / chunkLen
+		first := chunk * chunkLen
+		if which.unsaved && !s.entries.changed[chunk] {
+			left = first
+			continue
+		}
+		whole := left == min(first+chunkLen, s.entries.len) // or else the rest may have changed since the last page
+		for ; left > first; left-- {
+			if which.work <= 0 {
+				return left
+			}
+			entry := s.entries.at(left - 1)
+			if which.work--; which.unsaved && entry.shape != 0 && entry.flags&unsaved == 0 {
+				continue
+			}
+			if which.work -= readingWork; !l.addWhole(e, now, s, s.unpack(entry), *which) {
+				return left
+			}
+		}
+		if which.unsaved && whole {
+			s.entries.changed[chunk] = false
 		}
 	}
 	return 0
@@ -100,18 +117,11 @@ func (l *Limiter) Export(now int64, onlyChanged bool, page func([]byte) error) e
 		return c.flags&unsaved != 0 || !onlyChanged && c.terms.durable() || will.final && c.terms.Strict
 	}}
 	if onlyChanged {
-		which.shard = func(s *shard) bool {
-			changed := s.unsaved
-			s.unsaved = false
-			return changed || will.final
-		}
+		which.unsaved = !will.final
 		which.taken = func(s *shard, c *counter) {
 			c.flags &^= unsaved
 			s.save(c)
 		}
-	}
-	if onlyChanged && !will.final {
-		which.flags = unsaved
 	}
 	e := encoders.Get().(*crdt.Encoder)
 	defer encoders.Put(e)

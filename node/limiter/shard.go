@@ -35,7 +35,6 @@ type shard struct {
 
 	lazy, prompt []uint64 // the ids that await a flush
 	hasLazy      atomic.Bool
-	unsaved      bool // some counter has changed since the last export
 
 	strict                int       // how many counters are, at most
 	missed, missedEarlier blindSpot // so far, and before the division
@@ -117,8 +116,13 @@ func (c *counter) small() bool {
 
 // save stores the counter that is open.
 func (s *shard) save(c *counter) {
-	s.unsaved = s.unsaved || c.flags&unsaved != 0
-	if c != &s.scratch || len(c.cells) == 0 && c.escrow == nil && s.opened == nil {
+	if c != &s.scratch {
+		if c.flags&unsaved != 0 {
+			s.entries.markChanged(c.id)
+		}
+		return
+	}
+	if len(c.cells) == 0 && c.escrow == nil && s.opened == nil {
 		return
 	}
 	if s.opened == nil {
@@ -128,6 +132,9 @@ func (s *shard) save(c *counter) {
 		}
 	}
 	e, held := s.opened, s.opened.shape
+	if c.flags&^e.flags&unsaved != 0 {
+		s.entries.markChanged(c.id)
+	}
 	if !c.small() {
 		large := *c
 		large.cells, large.unsentSlots = slices.Clone(c.cells), slices.Clone(c.unsentSlots)
