@@ -142,7 +142,7 @@ func FirstMatch[T any](routes []Route[T], wanted func(T) bool) (set Set) {
 		}
 		match, except, outranked = nil, slices.Concat(except, match, outranked), nil
 	}
-	for _, route := range routes {
+	for _, route := range bearingOn(routes, wanted) {
 		switch s := route.When; {
 		case wanted(route.To):
 			if slices.ContainsFunc(outranked, s.Overlaps) {
@@ -157,4 +157,20 @@ func FirstMatch[T any](routes []Route[T], wanted func(T) bool) (set Set) {
 	}
 	closeScope()
 	return set
+}
+
+// bearingOn keeps the wanted routes, and the others that could take a request from one of them.
+// Most routes have nothing to do with most targets, and would only be copied from list to list.
+func bearingOn[T any](routes []Route[T], wanted func(T) bool) (kept []Route[T]) {
+	var later []Selector
+	for _, route := range slices.Backward(routes) {
+		if wanted(route.To) {
+			later = append(later, route.When)
+		} else if !slices.ContainsFunc(later, route.When.Overlaps) {
+			continue
+		}
+		kept = append(kept, route)
+	}
+	slices.Reverse(kept)
+	return kept
 }
