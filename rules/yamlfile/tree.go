@@ -117,7 +117,9 @@ func (b *builder) build(n *yaml.Node, depth int) *Node {
 	case yaml.SequenceNode:
 		out.Kind = List
 		for _, item := range n.Content {
-			out.Items = append(out.Items, b.build(item, depth+1))
+			if out.Items = append(out.Items, b.build(item, depth+1)); b.problem != nil {
+				break
+			}
 		}
 	case yaml.MappingNode:
 		out.Kind, out.Pairs = Map, b.pairs(n, depth+1)
@@ -168,6 +170,8 @@ func (b *builder) pairs(n *yaml.Node, depth int) (pairs []Pair) {
 	var merged []*Node
 	for entry := range slices.Chunk(n.Content, 2) {
 		switch value := b.build(entry[1], depth); {
+		case b.problem != nil:
+			return nil
 		case entry[0].Tag != "!!merge":
 			pairs = append(pairs, Pair{b.build(entry[0], depth), value})
 		case value.Kind == List:
