@@ -111,7 +111,7 @@ func (g *gossip) flush(now int64, s *shard, queued flags, out Sender) {
 	for _, id := range g.ids {
 		if c, ok := s.find(id); ok && c.flags&queued != 0 {
 			c.flags &^= queued
-			g.flushCounter(now, s, c, f)
+			g.flushCounter(now, s, c, queued, f)
 		}
 	}
 	s.mu.Unlock()
@@ -119,12 +119,12 @@ func (g *gossip) flush(now int64, s *shard, queued flags, out Sender) {
 	g.sendAsks(now, out)
 }
 
-func (g *gossip) flushCounter(now int64, s *shard, c *counter, f *fleet) {
+func (g *gossip) flushCounter(now int64, s *shard, c *counter, queued flags, f *fleet) {
 	self, r := g.l.origin.ID, crdt.Record{Forced: c.forced}
-	repeats := false
+	requeue := false
 	if c.crowd != nil {
 		var demand float64
-		if demand, repeats = c.crowd.announce(now, c.terms, c.inflation(f)); !repeats {
+		if demand, requeue = c.crowd.announce(now, c.terms, c.inflation(f)); !requeue {
 			c.crowd = nil
 		}
 		r.Demand = crdt.Amount(demand)
@@ -141,10 +141,10 @@ func (g *gossip) flushCounter(now int64, s *shard, c *counter, f *fleet) {
 	c.markSent()
 	if c.terms.kind() == rules.Concurrency && len(g.cells) > 0 && g.cells[len(g.cells)-1].Net() > 0 {
 		held := &g.cells[len(g.cells)-1]
-		held.At, repeats = now, true // renews the lease
+		held.At, requeue = now, true // renews the lease
 		c.unsent, c.unsentSlots = 1, append(c.unsentSlots, held.Slot)
 	}
-	if repeats {
+	if requeue {
 		s.queueLazily(c)
 	}
 	s.save(c)
@@ -153,6 +153,10 @@ func (g *gossip) flushCounter(now int64, s *shard, c *counter, f *fleet) {
 		c.advance(now, self)
 		record := c.record(g.cells)
 		record.Forced, record.Demand = r.Forced, r.Demand
-		g.stream(audienceOf(c.terms)).add(g, now, record)
+		stream := g.stream(audienceOf(c.terms))
+		stream.add(g, now, record)
+		if queued == queuedPromptly && len(g.cells) > 0 && c.terms.worthRepeating() {
+			stream.repeatOpen(now, g.lossRate.repeats())
+		}
 	}
 }

@@ -42,6 +42,7 @@ type gossip struct {
 	nextTick int64
 	partedAt int64 // when as many members were last out of reach as the fleet's inflation says
 	pingTurn int
+	lossRate lossRate
 	draining bool
 	stats    Stats
 
@@ -80,10 +81,11 @@ func (l *Limiter) Tick(now int64, out Sender) (next int64) {
 	}
 	g.finishPackets(now, out)
 
+	next = g.sendRepeats(now, out)
 	if due := l.alarm.due.Load(); due != 0 {
-		return min(max(due, now), g.nextTick)
+		return min(max(due, now), next)
 	}
-	return g.nextTick
+	return next
 }
 
 func (g *gossip) maintain(now int64, out Sender) {

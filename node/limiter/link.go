@@ -13,6 +13,7 @@ const pingsPerTick = 2
 // A link is what round trips have shown of a peer.
 type link struct {
 	listed    bool // by SetPeers
+	owesPong  bool
 	roundTrip int64
 	skew      int64
 	pingedAt  int64
@@ -61,6 +62,9 @@ func (g *gossip) ping(now int64, out Sender) {
 		case p.roundTrip == 0 && !p.silent && now-p.pingedAt >= 2*heartbeat:
 			g.sendPing(now, p, g.streams[0], out)
 		case now-p.pingedAt >= second:
+			if !p.silent && p.roundTrip > 0 {
+				g.lossRate.note(p.owesPong)
+			}
 			g.sendPing(now, p, g.streams[0], out)
 			if budget--; budget == 0 {
 				return
@@ -70,7 +74,7 @@ func (g *gossip) ping(now int64, out Sender) {
 }
 
 func (g *gossip) sendPing(now int64, p *peer, s *stream, out Sender) {
-	p.pingedAt = now
+	p.pingedAt, p.owesPong = now, !p.silent
 	h := s.header(g, now, s.sealed)
 	h.Kind = crdt.Ping
 	g.tell(p, h, out)
@@ -86,6 +90,7 @@ func (g *gossip) answerPing(now int64, p *peer, ping *crdt.Header, out Sender) {
 }
 
 func (p *peer) takePong(now int64, pong *crdt.Header) {
+	p.owesPong = false
 	p.time(now, pong.Echo, pong.Sent)
 	seen := ack{audience(pong.Stream), pong.Seq}
 	if i := slices.IndexFunc(p.acked, func(a ack) bool { return a.audience == seen.audience }); i >= 0 {

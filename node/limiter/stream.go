@@ -47,6 +47,7 @@ type stream struct {
 	sealed   uint64   // the number of the latest packet
 	sent     uint64   // and of the latest that has left
 	packets  [][]byte // the latest, each at its number less one, modulo keptPackets
+	repeats  []repeat
 	open     bool
 	packet   crdt.Encoder
 	spokeAt  int64
