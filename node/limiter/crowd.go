@@ -34,6 +34,7 @@ type crowd struct {
 	sampledAt int64
 	measured  int64 // for how long demand has been steady
 	contended int64 // when this node last refused the key or saw it overloaded
+	gaps      gaps
 	pace
 }
 
@@ -69,6 +70,12 @@ func (c *counter) refused(now int64, self uint64) {
 	}
 	if c.crowd != nil {
 		c.crowd.contended = now
+	}
+}
+
+func (cr *crowd) offer(now int64, cost float64) {
+	if cr.offered += cost; cost > 0 {
+		cr.gaps.end(now)
 	}
 }
 

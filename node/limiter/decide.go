@@ -186,7 +186,7 @@ func (l *Limiter) judge(c *counter, now int64, ch *Charge, asked float64, f *fle
 		retry, wait = wait, min(t.timeFor(v.level+asked), t.maxDelay)
 	}
 	if cr := c.crowd; cr != nil {
-		cr.offered += float64(ch.cost())
+		cr.offer(now, float64(ch.cost()))
 		if inflation := c.inflation(f); cr.overloaded(t, inflation) {
 			if short := cr.shortfall(now, t, c.used(), cost, inflation); short > 0 {
 				retry = max(retry, t.timeFor(short), 1)

@@ -18,11 +18,15 @@ type hit struct {
 type hitLog struct {
 	hits []hit
 	head int // the hits before it have expired; the latest of those say when room came free
+
+	// vacancy is how much longer than the period a new hit holds its place: see [crowd.vacancy].
+	vacancy int64
 }
 
 func (q *hitLog) all() []hit { return q.hits[q.head:] }
 
 func (q *hitLog) insert(h hit) {
+	h.at += q.vacancy
 	// Half as many expired hits as there are live ones reach back further than a flight.
 	if stale := q.head - len(q.all())/2 - 1; stale > len(q.all()) {
 		q.hits, q.head = q.hits[:copy(q.hits, q.hits[stale:])], q.head-stale

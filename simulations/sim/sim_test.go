@@ -73,6 +73,7 @@ func TestBuiltins(t *testing.T) {
 		"overload limit=100/s arrivals=poisson loss=5%",
 		"overload limit=10/s load=3x loss=0% arrivals=steady",
 		"overload limit=10/s load=3x loss=0% arrivals=poisson algorithm=token-bucket algorithm=sliding-window",
+		"overload limit=10/s load=3x algorithm=sliding-log",
 		"overload limit=10/s load=27x arrivals=steady algorithm=sliding-log",
 		"bursts limit=10/s every=0.37_windows",
 		"worst-second limit=100/s load=3x arrivals=poisson",
