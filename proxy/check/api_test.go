@@ -122,6 +122,8 @@ func TestBadCallsNameTheCauseAndSpendNothing(t *testing.T) {
 		`{"checks": [` + good + `, {"rule": "api"}]}`:                 "item 1",
 		`{"checks": [` + strings.Repeat(good+",", 256) + good + `]}`:  "1 to 256",
 		`{"attrs": {"a": [` + strings.Repeat("1,", 1024) + `1]}}`:     "more than 1024",
+		`{"attrs": {"a": [` + strings.Repeat("1,", 400_000) + `1]}}`:  "more than 32768 values",
+		`{"key": "` + strings.Repeat(`\",`, 40_000) + `"}`:            "or describe a request",
 		`{"rule": "api", "key": "` + strings.Repeat("k", 8193) + `"}`: "the most is 8192",
 	} {
 		r.post("/v1/check", body).expect(t, 400, cause, "Content-Type: application/problem+json")

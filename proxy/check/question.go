@@ -18,8 +18,13 @@ import (
 	"github.com/tidegate/tidegate/rules/yamlfile"
 )
 
-// maxFields bounds the headers, and the attributes, of one described request.
-const maxFields = 1024
+const (
+	// maxFields bounds the headers, and the attributes, of one described request.
+	maxFields = 1024
+
+	// maxValues bounds the parser's memory, which is some 400 bytes for a value that may take two to write.
+	maxValues = 32_768
+)
 
 // The members of a check. Each is given at most once, and null is the same as leaving it out.
 const (
@@ -64,6 +69,9 @@ func (q *question) parse(body []byte, refund bool) error {
 	if !json.Valid(body) { // fastjson lets some malformed strings and numbers pass
 		return fmt.Errorf("the body is not JSON: %w", json.Unmarshal(body, new(json.RawMessage)))
 	}
+	if len(body) > maxValues && countValues(body) > maxValues {
+		return fmt.Errorf("the body holds more than %d values", maxValues)
+	}
 	root, err := q.parser.ParseBytes(body)
 	if err != nil {
 		return fmt.Errorf("the body is nested more than %d deep", fastjson.MaxDepth)
@@ -83,6 +91,24 @@ func (q *question) parse(body []byte, refund bool) error {
 		}
 	}
 	return q.err
+}
+
+// countValues counts those of valid JSON, and one more for each empty list or object.
+func countValues(body []byte) int {
+	count, inString := 1, false
+	for i := 0; i < len(body); i++ {
+		switch body[i] {
+		case '\\':
+			i++
+		case '"':
+			inString = !inString
+		case ',', '[', '{':
+			if !inString {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // isGiven takes null for a member that is left out, since many encoders write every field of a type.
