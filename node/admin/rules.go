@@ -4,31 +4,12 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidegate/tidegate/cluster/store"
 	"github.com/tidegate/tidegate/rules"
 )
-
-// A History is the versions of the rules that the fleet keeps, newest first.
-type History struct {
-	Revisions []Revision `json:"revisions"`
-}
-
-// A Revision is who changed the rules, when, and how.
-type Revision struct {
-	Version uint64    `json:"version"`
-	By      string    `json:"by"`
-	At      time.Time `json:"at"`
-	Note    string    `json:"note,omitempty"`
-
-	// How it differs from the version before, if that is kept and the caller may see both.
-	Changes []rules.Change `json:"changes,omitempty"`
-	Diff    string         `json:"diff,omitempty"`
-}
 
 // A Rollback asks for an earlier version's file as the next version.
 type Rollback struct {
@@ -132,24 +113,6 @@ func (s *Server) diffRules(r *http.Request) (RulesChange, error) {
 		return RulesChange{}, errHoldsSecret
 	}
 	return s.compare(state, fileName(r, "rules"), source)
-}
-
-func (s *Server) history(r *http.Request) (History, error) {
-	h := History{Revisions: []Revision{}}
-	var before store.Revision
-	var beforeSet *rules.Set
-	for _, rev := range s.node.State().History {
-		entry := Revision{Version: rev.Version, By: rev.By, At: rev.At, Note: rev.Note}
-		set, err := rules.Parse("", rev.Source)
-		if err != nil || holdsSecret(set) && s.tokens.access(r) != Write {
-			set = nil
-		} else if beforeSet != nil || rev.Version == 1 {
-			entry.Changes, entry.Diff = rules.Diff(beforeSet, set), diffFrom(before, versionName(rev.Version), rev.Source)
-		}
-		h.Revisions, before, beforeSet = append(h.Revisions, entry), rev, set
-	}
-	slices.Reverse(h.Revisions)
-	return h, nil
 }
 
 func versionName(version uint64) string { return fmt.Sprint("version ", version) }

@@ -19,6 +19,7 @@ func TestEditingTheRules(t *testing.T) {
 	a.call("PUT /v1/rules", raised, 200, `"version":2,"changed":false`)
 	a.call("POST /v1/keys/get", `{"rule": "api", "key": "acme"}`, 200, `"remaining":15`)
 
+	a.call("GET /v1/rules/history", "", 200, "15/hour")
 	a.call("POST /v1/rules/rollback", `{"version": 9}`, 404, "holds 1 to 2")
 	a.call("POST /v1/rules/rollback", `{"version": 1}`, 200, `"version":3,"changed":true`)
 	for request, want := range map[string][2]string{"GET /v1/rules": {`"3"`, testRules}, "GET /v1/rules?version=2": {`"2"`, raised}} {
@@ -28,7 +29,7 @@ func TestEditingTheRules(t *testing.T) {
 	}
 	h := decode[History](t, a.readOnly().call("GET /v1/rules/history", "", 200)).Revisions
 	if len(h) != 3 || h[0].Note != "rollback to version 1" || h[1].By != "zoë" || h[1].Note != "more" ||
-		!strings.Contains(h[1].Diff, "+    limit: 15/hour") || h[2].Changes[0].Kind != "added" {
+		!strings.Contains(h[0].Diff, "-    limit: 15/hour") || !strings.Contains(h[1].Diff, "+    limit: 15/hour") || h[2].Changes[0].Kind != "added" {
 		t.Errorf("history = %+v", h)
 	}
 }

@@ -41,6 +41,7 @@ type Server struct {
 	demo    bool
 	log     *slog.Logger
 	mux     *http.ServeMux
+	steps   steps
 	report  sync.Mutex // held by the one report of usage that may be in memory
 	bulk    sync.Mutex // held by the one import or restore that may be in memory
 }
