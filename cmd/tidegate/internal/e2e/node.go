@@ -144,6 +144,7 @@ type Status struct {
 		Name, Region, State string
 		Voter               bool
 	}
+	Keys     int
 	Warnings []string
 }
 

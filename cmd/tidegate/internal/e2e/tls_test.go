@@ -15,7 +15,7 @@ import (
 )
 
 // writeCertificate puts a new cert.pem and key.pem in dir, and returns a client that trusts only it.
-func writeCertificate(t *testing.T, dir string) *http.Client {
+func writeCertificate(t testing.TB, dir string) *http.Client {
 	t.Helper()
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
