@@ -76,6 +76,9 @@ func (f *simFlags) run(cmd *cobra.Command, names []string) error {
 	}
 	// A long run must not be lost for want of a place to write to.
 	for _, path := range []string{f.report, f.plot} {
+		if slices.ContainsFunc(names, func(name string) bool { return sameFile(name, path) }) {
+			return usageErrorf("%s is a scenario of this run, and would be overwritten", path)
+		}
 		if err := writeOutput(path, os.O_APPEND, func(io.Writer) error { return nil }); err != nil {
 			return err
 		}
@@ -96,6 +99,12 @@ func (f *simFlags) run(cmd *cobra.Command, names []string) error {
 		err = fmt.Errorf("%d of %d bounds broken", result.Broken, result.Bounds)
 	}
 	return err
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // printResult prints a result as JSON, or else as text does.
