@@ -110,9 +110,14 @@ func (s *Server) listConsumers(r *http.Request) (ConsumerPage, error) {
 	query, all := r.URL.Query(), s.node.State().Consumers
 	after, prefix, plan := query.Get("after"), query.Get("prefix"), query.Get("plan")
 	var names []string
+	var last string // no later name can be on the page, or be the one that shows that more follow
 	for c := range all.All() {
-		if c.Name > after && strings.HasPrefix(c.Name, prefix) && (plan == "" || c.Plan == plan) {
-			names = append(names, c.Name)
+		if c.Name <= after || last != "" && c.Name > last || !strings.HasPrefix(c.Name, prefix) || plan != "" && c.Plan != plan {
+			continue
+		}
+		if names = append(names, c.Name); len(names) > 2*size {
+			slices.Sort(names)
+			names, last = names[:size+1], names[size]
 		}
 	}
 	slices.Sort(names)
