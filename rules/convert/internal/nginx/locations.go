@@ -111,13 +111,15 @@ func (c *converter) routes(l *level, outerRegexes []route) (routes []route) {
 	}
 	regexRoutes = append(regexRoutes, outerRegexes...)
 
+	// Only these may outrank regexes. Prefixes that none of them covers can simply be listed after the regexes.
+	special := slices.DeleteFunc(slices.Clone(prefixes), func(p location) bool { return p.modifier != "^~" && len(p.all("location")) == 0 })
 	var afterRegexes []route
 	for _, p := range prefixes {
 		switch {
 		case len(routes)+len(afterRegexes) > traffic.MaxRoutes:
 		case p.modifier == "^~":
 			routes = append(routes, within(p.selector, c.routes(p.level, outerRegexes))...)
-		case slices.ContainsFunc(prefixes, p.isAtOrBelowSpecial):
+		case slices.ContainsFunc(special, p.isAtOrBelow):
 			routes = append(routes, within(p.selector, c.routes(p.level, regexRoutes))...)
 		default:
 			afterRegexes = append(afterRegexes, route{When: p.selector, To: p.level})
@@ -126,10 +128,8 @@ func (c *converter) routes(l *level, outerRegexes []route) (routes []route) {
 	return slices.Concat(routes, regexRoutes, afterRegexes, []route{{To: l}})
 }
 
-// isAtOrBelowSpecial reports whether other is a prefix that may outrank regexes, and covers l.
-// All other prefixes can simply be listed after the regexes.
-func (l location) isAtOrBelowSpecial(other location) bool {
-	return strings.HasPrefix(l.pattern, other.pattern) && (other.modifier == "^~" || len(other.all("location")) > 0)
+func (l location) isAtOrBelow(other location) bool {
+	return strings.HasPrefix(l.pattern, other.pattern)
 }
 
 // reachable drops the routes after one that takes every request, such as "location /".
