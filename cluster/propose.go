@@ -17,6 +17,7 @@ const (
 	maxProposalSize              = store.MaxCommandSize
 
 	electionPatience = 8 * time.Second  // for which a write is tried again
+	newsPatience     = time.Second      // the same with no quorum: news of its return may be on the way
 	commitTimeout    = 30 * time.Second // of one try: a large command takes long to cross an ocean
 	retryPause       = 50 * time.Millisecond
 )
@@ -35,7 +36,7 @@ func (c *Cluster) Propose(ctx context.Context, command store.Command) (store.Res
 
 	for began := time.Now(); ; {
 		council := c.council()
-		if err := c.quorumLoss(council); err != nil {
+		if err := c.quorumLoss(council); err != nil && time.Since(began) > newsPatience {
 			return store.Result{}, err
 		}
 		result, err := c.commitAt(ctx, council.Leader, data)

@@ -43,5 +43,6 @@ func TestRecoveryIsRefusedOnANodeThatLacksWhatASurvivorHas(t *testing.T) {
 	if err := survivor.Recover(t.Context()); err != nil {
 		t.Fatal(err)
 	}
+	fleet{survivor, newcomer}.settle()
 	fleet{survivor, newcomer}.write(newcomer, "after")
 }

@@ -173,6 +173,29 @@ func TestAPartitionIsChargedToAnOpenQuota(t *testing.T) {
 	}
 }
 
+// What TCP held back arrives first when a link returns, and says nothing of the packets lost since.
+func TestAnOldMessageDoesNotHideAPartitionsSpend(t *testing.T) {
+	net, rule := newNetwork(t, "us", "eu"), parseRule(t, "limit: 10/month")
+	a, b := net.nodes[0], net.nodes[1]
+	var held []byte
+	net.lose = func(from, _ *node, msg []byte) bool {
+		if from == a && held == nil {
+			held = slices.Clone(msg)
+		}
+		return true
+	}
+	net.pass(time.Second)
+	a.expect(rule, 4, 4)
+	for range 20 {
+		net.pass(time.Second)
+		a.decide(a.charge(rule, 2, 1))
+	}
+	net.lose = nil
+	a.Send(b.Name, held)
+	net.pass(2 * time.Second)
+	b.expect(rule, 10, 6)
+}
+
 func TestARollingRestartWithEmptyNodesKeepsTheCounts(t *testing.T) {
 	eachAlgorithm(t, "limit: 10/100h", func(t *testing.T, rule *rules.Rule) {
 		net := newNetwork(t, "us", "eu", "ap")

@@ -22,6 +22,7 @@ type inbox struct {
 	audience audience
 	started  bool
 	latest   uint64
+	latestAt int64 // when the peer last said that it had sent no more; later packets hold later spend
 	missing  []gap // in order
 }
 
@@ -35,25 +36,29 @@ type gap struct {
 func (p *peer) inbox(a audience) *inbox {
 	i := slices.IndexFunc(p.inboxes, func(in inbox) bool { return in.audience == a })
 	if i < 0 {
-		i, p.inboxes = len(p.inboxes), append(p.inboxes, inbox{audience: a})
+		i, p.inboxes = len(p.inboxes), append(p.inboxes, inbox{audience: a, latestAt: p.metAt})
 	}
 	return &p.inboxes[i]
 }
 
-// expect notes that a peer has sent its packets up to seq.
-func (g *gossip) expect(now int64, p *peer, a audience, seq uint64, lastHeard int64) {
-	in := p.inbox(a)
+// expect notes that a peer has sent its packets up to the one that h names.
+func (g *gossip) expect(now int64, p *peer, h *crdt.Header) {
+	in, seq := p.inbox(audience(h.Stream)), h.Seq
+	since := in.latestAt
+	if seq >= in.latest {
+		in.latestAt = min(h.Sent-p.skew, now)
+	}
 	if seq <= in.latest {
 		in.started = true
 		return
 	}
 	if lost := seq - in.latest - 1; lost > 0 && (now < p.liveAt || lost > uint64(maxMissing-len(in.missing)) || !in.started) {
-		p.backlog.add(lastHeard-horizon, false)
+		p.backlog.add(since-horizon, false)
 		in.latest = seq - 1
 	}
 	for in.started = true; in.latest < seq; {
 		in.latest++
-		in.missing = append(in.missing, gap{in.latest, lastHeard, now, now + reordering})
+		in.missing = append(in.missing, gap{in.latest, since, now, now + reordering})
 	}
 }
 

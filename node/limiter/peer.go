@@ -22,6 +22,7 @@ type Peer struct{ Name, Region string }
 type peer struct {
 	Peer
 	origin  uint64 // 0 until it has spoken
+	metAt   int64  // when it was first heard
 	heardAt int64  // or when it became known
 	silent  bool
 	synced  bool  // by its own account
@@ -122,12 +123,12 @@ func (g *gossip) hear(now int64, p *peer, h *crdt.Header) bool {
 	switch {
 	case p.origin == h.Origin.ID:
 	case p.origin == 0:
-		p.origin = h.Origin.ID
+		p.origin, p.metAt = h.Origin.ID, now
 	case now-p.heardAt < 2*heartbeat:
 		return false
 	default:
 		g.recoverFrom(p)
-		*p = peer{Peer: p.Peer, origin: h.Origin.ID, link: link{listed: p.listed}}
+		*p = peer{Peer: p.Peer, origin: h.Origin.ID, metAt: now, link: link{listed: p.listed}}
 		p.backlog.add(beginning, false)
 	}
 	p.heardAt, p.synced = now, p.synced || h.Synced

@@ -24,11 +24,11 @@ func (l *Limiter) Receive(now int64, msg []byte, out Sender) error {
 	}
 	switch m.Kind {
 	case crdt.Delta, crdt.Relay:
-		return g.takeDelta(now, p, m, lastHeard)
+		return g.takeDelta(now, p, m)
 	case crdt.Resend:
 		g.resend(p, &m.Header, out)
 	case crdt.Ping:
-		g.expect(now, p, audience(m.Stream), m.Seq, lastHeard)
+		g.expect(now, p, &m.Header)
 		g.answerPing(now, p, &m.Header, out)
 	case crdt.Pong:
 		p.takePong(now, &m.Header)
@@ -57,8 +57,8 @@ func (g *gossip) relay(packet []byte, out Sender) {
 	}
 }
 
-func (g *gossip) takeDelta(now int64, p *peer, m *crdt.Message, lastHeard int64) error {
-	g.expect(now, p, audience(m.Stream), m.Seq, lastHeard)
+func (g *gossip) takeDelta(now int64, p *peer, m *crdt.Message) error {
+	g.expect(now, p, &m.Header)
 	in, from := p.inbox(audience(m.Stream)), p.source(m)
 	if m.Seq == in.latest {
 		p.lag = max(now-from.sent, 0)
