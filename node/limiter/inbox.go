@@ -41,24 +41,27 @@ func (p *peer) inbox(a audience) *inbox {
 	return &p.inboxes[i]
 }
 
-// expect notes that a peer has sent its packets up to the one that h names.
-func (g *gossip) expect(now int64, p *peer, h *crdt.Header) {
-	in, seq := p.inbox(audience(h.Stream)), h.Seq
-	since := in.latestAt
-	if seq >= in.latest {
+// follow notes where one of a peer's streams stood when it sent h.
+func (p *peer) follow(now int64, h *crdt.Header) {
+	in := p.inbox(audience(h.Stream))
+	if p.expect(now, in, h.Seq); h.Seq == in.latest {
 		in.latestAt = min(h.Sent-p.skew, now)
 	}
+}
+
+// expect notes that a peer has sent its packets up to seq.
+func (p *peer) expect(now int64, in *inbox, seq uint64) {
 	if seq <= in.latest {
 		in.started = true
 		return
 	}
 	if lost := seq - in.latest - 1; lost > 0 && (now < p.liveAt || lost > uint64(maxMissing-len(in.missing)) || !in.started) {
-		p.backlog.add(since-horizon, false)
+		p.backlog.add(in.latestAt-horizon, false)
 		in.latest = seq - 1
 	}
 	for in.started = true; in.latest < seq; {
 		in.latest++
-		in.missing = append(in.missing, gap{in.latest, since, now, now + reordering})
+		in.missing = append(in.missing, gap{in.latest, in.latestAt, now, now + reordering})
 	}
 }
 

@@ -18,7 +18,6 @@ func (l *Limiter) Receive(now int64, msg []byte, out Sender) error {
 	}
 
 	p := g.meet(now, Peer{m.From, m.Origin.Region})
-	lastHeard := p.heardAt
 	if !g.hear(now, p, &m.Header) {
 		return nil
 	}
@@ -28,7 +27,7 @@ func (l *Limiter) Receive(now int64, msg []byte, out Sender) error {
 	case crdt.Resend:
 		g.resend(p, &m.Header, out)
 	case crdt.Ping:
-		g.expect(now, p, &m.Header)
+		p.follow(now, &m.Header)
 		g.answerPing(now, p, &m.Header, out)
 	case crdt.Pong:
 		p.takePong(now, &m.Header)
@@ -37,7 +36,7 @@ func (l *Limiter) Receive(now int64, msg []byte, out Sender) error {
 	case crdt.Page:
 		return g.takePage(now, p, m, out)
 	case crdt.Muster:
-		g.takeMuster(now, p, &m.Header, lastHeard, out)
+		g.takeMuster(now, p, &m.Header, out)
 	case crdt.Ask, crdt.Grant:
 		return g.takeTransfer(now, p, m, out)
 	case crdt.Receipt:
@@ -58,7 +57,7 @@ func (g *gossip) relay(packet []byte, out Sender) {
 }
 
 func (g *gossip) takeDelta(now int64, p *peer, m *crdt.Message) error {
-	g.expect(now, p, &m.Header)
+	p.follow(now, &m.Header)
 	in, from := p.inbox(audience(m.Stream)), p.source(m)
 	if m.Seq == in.latest {
 		p.lag = max(now-from.sent, 0)

@@ -70,7 +70,7 @@ func (g *gossip) sendMuster(now int64, p *peer, out Sender) {
 	g.tell(p, h, out)
 }
 
-func (g *gossip) takeMuster(now int64, p *peer, h *crdt.Header, lastHeard int64, out Sender) {
+func (g *gossip) takeMuster(now int64, p *peer, h *crdt.Header, out Sender) {
 	if h.Round != p.stand.round || p.stand.leaving && !h.Escrow.Leaving {
 		return
 	}
@@ -80,7 +80,7 @@ func (g *gossip) takeMuster(now int64, p *peer, h *crdt.Header, lastHeard int64,
 	}
 	for _, mark := range h.Escrow.Marks {
 		if a := audience(mark.Stream); a.includes(p.Region, g.l.origin.Region) {
-			g.expect(now, p, a, mark.Seq, lastHeard)
+			p.expect(now, p.inbox(a), mark.Seq)
 		}
 	}
 	switch open := g.l.tenure.isOpen(); {
