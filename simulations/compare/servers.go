@@ -117,7 +117,8 @@ type gubernator struct{ grpc, http, gossip string }
 
 // startGubernator joins the node at seed, or with "" starts a list of its own.
 func startGubernator(t *trial, seed string, advertise func(string) string) gubernator {
-	g := gubernator{freeAddr(), freeAddr(), freeAddr()}
+	host := fmt.Sprint("127.0.0.", 1+len(t.processes)) // it tells its peers apart by address alone
+	g := gubernator{freeAddr(), freeAddr(), net.JoinHostPort(host, portOf(freeAddr()))}
 	if seed == "" {
 		seed = g.gossip
 	}
