@@ -53,7 +53,7 @@ func accuracy(l *lab) table {
 	}
 	for i := range min(len(overloads), len(bursts)) {
 		s := overloads[i]
-		t.add(s.name, len(s.runs), 0, ratio(s), fmt.Sprintf("%.2f", s.median(func(v verdict) float64 { return v.median })),
+		t.add(s.name, len(s.runs), ratio(s), fmt.Sprintf("%.2f", s.median(func(v verdict) float64 { return v.median })),
 			fmt.Sprintf("%.2f", s.median(func(v verdict) float64 { return v.p99 })), ratio(bursts[i]))
 	}
 	return t

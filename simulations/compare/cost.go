@@ -68,10 +68,10 @@ func costOf(title string, q quota, contenders []contender[door]) func(*lab) tabl
 
 func costTable(title string, all []series[cost]) table {
 	micros := func(c cost) float64 { return c.micros }
-	t := table{title: title, unit: "µs of CPU", head: []string{"", "CPU µs per request", "range", "times tidegate's", "requests/s"}}
+	t := table{title: title, head: []string{"", "CPU µs per request", "range", "times tidegate's", "requests/s"}}
 	for _, s := range all {
 		least, median, most := s.spread(micros)
-		t.add(s.name, len(s.runs), median, fmt.Sprintf("**%.1f**", median), fmt.Sprintf("%.1f–%.1f", least, most),
+		t.add(s.name, len(s.runs), fmt.Sprintf("**%.1f**", median), fmt.Sprintf("%.1f–%.1f", least, most),
 			fmt.Sprintf("%.2f", median/all[0].median(micros)), fmt.Sprintf("%.0f", s.median(func(c cost) float64 { return c.perSecond })))
 	}
 	return t
@@ -90,7 +90,7 @@ func costOfAFleet(l *lab) table {
 			[]quota{load.quota}, func(t *trial, doors []door) cost { return t.cost(doors, load.keys) })
 		if len(all) == 2 {
 			alone, joined := all[0].median(micros), all[1].median(micros)
-			t.add(load.name, len(all[0].runs), 0, fmt.Sprintf("%.1f", alone), fmt.Sprintf("%.1f", joined), fmt.Sprintf("**%+.0f%%**", 100*(joined/alone-1)))
+			t.add(load.name, len(all[0].runs), fmt.Sprintf("%.1f", alone), fmt.Sprintf("%.1f", joined), fmt.Sprintf("**%+.0f%%**", 100*(joined/alone-1)))
 		}
 	}
 	return t

@@ -29,11 +29,11 @@ func memory(l *lab) table {
 		return float64(grown) / keys
 	})
 
-	t := table{title: "Memory at a million keys", unit: "bytes per key", head: []string{"", "resident bytes per key", "times tidegate's"}}
+	t := table{title: "Memory at a million keys", head: []string{"", "resident bytes per key", "times tidegate's"}}
 	itself := func(bytes float64) float64 { return bytes }
 	for _, s := range all {
 		bytes := s.median(itself)
-		t.add(s.name, len(s.runs), bytes, fmt.Sprintf("**%.0f**", bytes), fmt.Sprintf("%.2f", bytes/all[0].median(itself)))
+		t.add(s.name, len(s.runs), fmt.Sprintf("**%.0f**", bytes), fmt.Sprintf("%.2f", bytes/all[0].median(itself)))
 	}
 	return t
 }

@@ -36,7 +36,7 @@ func tail(l *lab) table {
 	t := table{title: "Latency at half load", head: []string{fmt.Sprintf("at %d requests/s", rate), "median ms", "p99 ms", "slowest ms, median run", "slowest ms, worst run"}}
 	for _, s := range all {
 		_, usual, worst := s.spread(func(l latency) float64 { return l.worst })
-		t.add(s.name, len(s.runs), 0, fmt.Sprintf("%.2f", s.median(func(l latency) float64 { return l.median })),
+		t.add(s.name, len(s.runs), fmt.Sprintf("%.2f", s.median(func(l latency) float64 { return l.median })),
 			fmt.Sprintf("**%.2f**", s.median(func(l latency) float64 { return l.p99 })), fmt.Sprintf("%.1f", usual), fmt.Sprintf("%.1f", worst))
 	}
 	return t
