@@ -49,7 +49,7 @@ func (l *List) keepSearching() {
 			l.search.looked.Store(true)
 		}
 		pause := calmSearch
-		if !l.Looked() || l.config.Self().Fleet == 0 {
+		if !l.Looked() || l.config.Self().Fleet == 0 || slices.ContainsFunc(l.Live(), l.outdated) {
 			pause = eagerSearch
 		}
 		select {
@@ -123,10 +123,16 @@ func (l *List) joinAddrs(addrs []netip.AddrPort) error {
 	return cmp.Or(errs...)
 }
 
-// lost lists the nodes that may be on the far side of a partition.
+// outdated reports whether a live member's card is from before a founding or a recovery. Gossip can
+// miss a node, and memberlist would take half a minute to repair that.
+func (l *List) outdated(m Member) bool {
+	return m.Alive && m.Name != l.name && m.Lineage != l.config.Self().Lineage
+}
+
+// lost lists the nodes that may be on the far side of a partition, or whose news was missed.
 func (l *List) lost() (contacts []Contact) {
 	for _, m := range l.Members() {
-		if !m.Alive && !m.Leaving {
+		if !m.Alive && !m.Leaving || l.outdated(m) {
 			contacts = append(contacts, m.Contact)
 		}
 	}
@@ -159,7 +165,7 @@ func (l *List) join(c Contact) error {
 	if err != nil || peer.Boot == l.config.Self().Boot {
 		return err
 	}
-	if m, _ := l.Find(peer.Name); m.Alive && m.Name != l.name && l.Looked() {
+	if m, _ := l.Find(peer.Name); m.Alive && m.Name != l.name && l.Looked() && !l.outdated(m) {
 		return nil // a load balancer, or another address of a member
 	}
 	if _, err = l.memberlist.Join([]string{peer.Name + "/" + c.Addr.String()}); err != nil {
