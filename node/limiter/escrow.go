@@ -113,8 +113,9 @@ func (e *escrow) free(now int64, s *shard, t *terms) int64 {
 func (l *Limiter) judgeStrictly(s *shard, c *counter, now int64, ch *Charge, asked float64) {
 	e, t, mine := c.escrow, c.terms, &s.scaled
 	cost := float64(ch.cost()) + asked
-	e.offer(now, t, cost)
+	e.offer(now, t, e.used(s), cost)
 	if !ch.Outcome.Passes() {
+		e.refusals++
 		return
 	}
 	if outcome := l.tenure.permits(now, e.round); outcome != Admitted {

@@ -104,7 +104,8 @@ func (g *gossip) maintain(now int64, out Sender) {
 	g.pull(now, out)
 	g.checkSynced()
 	g.review(now, out)
-	g.chaseTransfers(now, out)
+	g.chaseAsks(now, out)
+	g.repeatGrants(now, out)
 	if g.draining {
 		g.finishPackets(now, out)
 	}

@@ -7,53 +7,6 @@ import (
 	"github.com/tidegate/tidegate/crdt"
 )
 
-// An ask is a request to every other holder for more of a counter's rights.
-type ask struct {
-	id       uint64
-	terms    *terms
-	units    crdt.Escrow
-	at       int64
-	sent     bool
-	deadline int64
-	awaited  []uint64 // the origins that have yet to answer
-	unasked  bool     // some holder was silent
-}
-
-// takeAsk turns what a counter wants into an ask, to be sent once its shard is unlocked.
-func (g *gossip) takeAsk(now int64, c *counter) {
-	e := c.escrow
-	if e.wanted > 0 {
-		e.askedAt = max(now, e.askedAt+1) // it names the ask
-		g.asks = append(g.asks, ask{id: c.id, terms: c.terms, units: crdt.Escrow{Wanted: e.wanted, Needed: e.needed}, at: e.askedAt})
-		if e.needed > 0 {
-			e.urgentAt = e.askedAt
-		}
-		e.wanted, e.needed = 0, 0
-	}
-}
-
-func (g *gossip) sendAsks(now int64, out Sender) {
-	for i := len(g.asks) - 1; i >= 0 && !g.asks[i].sent; i-- {
-		a := &g.asks[i]
-		a.sent, a.deadline = true, now
-		h := g.header(crdt.Ask, now)
-		h.Echo, h.Escrow = a.at, a.units
-		g.encoder.Begin(h)
-		g.encoder.Add(crdt.Record{ID: a.id, Terms: a.terms.encoded})
-		for _, m := range g.muster.proposed {
-			switch p := g.byName[m.name]; {
-			case m.origin == g.l.origin || !a.terms.reaches(g.l.origin.Region, m.origin.Region):
-			case p == nil || p.silent || p.origin != m.origin.ID:
-				a.unasked = true
-			default:
-				a.awaited = append(a.awaited, p.origin)
-				a.deadline = max(a.deadline, now+min(p.roundTrip*3/2+reordering, silence))
-				g.send(p, g.encoder.Bytes(), out)
-			}
-		}
-	}
-}
-
 // takeTransfer handles an ask or a grant.
 func (g *gossip) takeTransfer(now int64, p *peer, m *crdt.Message, out Sender) error {
 	if len(m.Records) != 1 {
@@ -96,7 +49,7 @@ func (g *gossip) takeTransfer(now int64, p *peer, m *crdt.Message, out Sender) e
 			h.Seq = m.Seq
 			g.tell(p, h, out)
 		}
-		g.answered(now, id, m.Echo, p.origin)
+		g.answered(now, id, m.Echo, p.origin, out)
 	}
 	return nil
 }
@@ -136,46 +89,8 @@ func (l *Limiter) accept(now int64, s *shard, c *counter, from uint64, m *crdt.M
 	})
 }
 
-func (g *gossip) answered(now int64, id uint64, at int64, by uint64) {
-	i := slices.IndexFunc(g.asks, func(a ask) bool { return a.id == id && a.at == at })
-	if i < 0 {
-		return
-	}
-	a := &g.asks[i]
-	if a.awaited = slices.DeleteFunc(a.awaited, func(origin uint64) bool { return origin == by }); len(a.awaited) == 0 {
-		g.finishAsk(now, a)
-		g.asks = slices.Delete(g.asks, i, i+1)
-	}
-}
-
-// finishAsk lets go of the requests that the ask did not find enough for.
-func (g *gossip) finishAsk(now int64, a *ask) {
-	s := g.l.shardOf(a.id)
-	var woken []waiter
-	s.mu.Lock()
-	if c, ok := s.find(a.id); ok && c.escrow != nil {
-		e := c.escrow
-		e.outOfReach = a.unasked || len(a.awaited) > 0 && a.units.Needed > 0
-		if a.units.Needed > 0 {
-			woken = e.release(now, func(w waiter) bool { return w.ask <= a.at })
-			e.backOff(now, a.terms, len(woken) > 0)
-		}
-		if a.at == e.urgentAt {
-			e.urgentAt, e.covered = 0, 0
-		}
-	}
-	s.mu.Unlock()
-	wake(woken)
-}
-
-// chaseTransfers ends the asks that are overdue, and repeats the grants that are not confirmed.
-func (g *gossip) chaseTransfers(now int64, out Sender) {
-	g.asks = slices.DeleteFunc(g.asks, func(a ask) bool {
-		if now >= a.deadline {
-			g.finishAsk(now, &a)
-		}
-		return now >= a.deadline
-	})
+// repeatGrants sends again those that are not confirmed.
+func (g *gossip) repeatGrants(now int64, out Sender) {
 	for _, p := range g.peers {
 		k := p.ledger.in(g.muster.round)
 		for i := range k.unconfirmed {

@@ -1,17 +1,11 @@
 package limiter
 
 import (
-	"math"
-
 	"github.com/tidegate/tidegate/crdt"
 	"github.com/tidegate/tidegate/rules"
 )
 
 const (
-	// paceRequests is how many requests at the limit's rate it takes to judge a node's demand.
-	paceRequests = 32
-	maxPace      = 30 * second
-
 	// headroom is the demand that a node keeps rights for, as a multiple of what it has measured.
 	headroom = 1.1
 
@@ -21,10 +15,7 @@ const (
 
 // A want is a node's demand for a strict key, and what it is doing to meet it.
 type want struct {
-	demand    float64 // per nanosecond, as of offeredAt
-	offeredAt int64
-	activeAt  int64   // the first request after an idle time
-	cost      float64 // of the latest request
+	demand
 
 	wanted  int64 // units to be asked for at the next flush
 	needed  int64 // those of them that requests wait for
@@ -48,32 +39,13 @@ type waiter struct {
 	wake func()
 }
 
-// pace is the time over which demand is measured.
-func (t *terms) pace() int64 { return min(max(t.timeFor(paceRequests), second), maxPace) }
-
-func (w *want) offer(now int64, t *terms, cost float64) {
+func (w *want) offer(now int64, t *terms, used, cost float64) {
 	if w.idle(now, t) {
-		w.demand, w.activeAt, w.quiet, w.quietUntil = 0, now, 0, 0
+		w.quiet, w.quietUntil = 0, 0
 	}
 	take(&w.woken, cost)
-	w.demand, w.offeredAt, w.cost = w.demandAt(now, t)+cost/float64(t.pace()), now, cost
+	w.note(now, t, used, cost)
 }
-
-func (w *want) demandAt(now int64, t *terms) float64 {
-	return w.demand * math.Exp(-float64(max(now-w.offeredAt, 0))/float64(t.pace()))
-}
-
-// expected is the demand to come. It allows for a measurement that has only just begun, and does not
-// sag between one request and the next.
-func (w *want) expected(now int64, t *terms) float64 {
-	measured := float64(max(w.offeredAt-w.activeAt, t.pace()/2)) / float64(t.pace())
-	return w.demandAt(now-t.pace()/2, t) / -math.Expm1(-measured)
-}
-
-// idleTime is how long a key goes without a request before its demand is forgotten.
-func (t *terms) idleTime() int64 { return t.pace() + second }
-
-func (w *want) idle(now int64, t *terms) bool { return now-w.offeredAt >= t.idleTime() }
 
 // backOff doubles the quiet after each fruitless ask, so that in overload hardly any request waits.
 func (w *want) backOff(now int64, t *terms, fruitless bool) {
@@ -110,16 +82,19 @@ func (e *escrow) need(now int64, s *shard, t *terms) int64 {
 	if t.kind() == rules.Concurrency {
 		return t.unitsFor(e.used(s) + e.cost)
 	}
-	demand := headroom * e.expected(now, t)
-	steady := max(demand/t.rate*t.capacity, e.cost)
-	return t.unitsFor(min(steady, e.used(s)+e.cost+demand*float64(max(t.pace(), min(t.span, maxPace)))))
+	rate := headroom * e.expected(now, t)
+	steady := max(rate/t.rate*t.capacity, e.cost)
+	if !t.isBucket() { // whose units bring refill as well as room
+		steady = min(steady, max(e.peak.current, e.peak.previous))
+	}
+	return t.unitsFor(min(steady, e.used(s)+e.cost+rate*float64(max(t.pace(), min(t.span, maxPace)))))
 }
 
 func (c *counter) asks() bool { return c.escrow != nil && c.escrow.wanted > 0 }
 
 // askAhead asks before the rights run out. One request says little about the next, so it takes a few.
 func (e *escrow) askAhead(now int64, s *shard, t *terms, fits bool) {
-	if now-e.askedAt < min(t.pace()/4, second) || fits && e.demand*float64(t.pace()) < 2*e.cost {
+	if now-e.askedAt < min(t.pace()/4, second) || fits && e.rate*float64(t.pace()) < 2*e.cost {
 		return
 	}
 	need := e.need(now, s, t)
@@ -149,7 +124,11 @@ func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow, roundTrip
 	}
 	free := e.free(now, s, t)
 	surplus := max(min(ask.Wanted, e.held(t)-e.need(now, s, t), free), 0)
-	if now < e.quietUntil {
+	if now < e.quietUntil && t.isBucket() && e.held(t) == 1 && isNear(roundTrip) && ask.Needed == 0 {
+		// A bucket of one loses its refill while it waits for a request, so neighbours pool theirs.
+		surplus = free
+	}
+	if now < e.quietUntil || e.swamped(now, t) {
 		return crdt.Escrow{Granted: surplus}
 	}
 	soon := int64(e.expected(now, t) * float64(2*roundTrip) / t.unit())

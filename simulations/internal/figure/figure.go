@@ -38,7 +38,10 @@ var all = []*Figure{
 	{Name: "local", Decimals: 4, of: func(t *Tally) float64 { return 1 - ratio(t.waited, t.total.Offered) }},
 	{Name: "waited", of: func(t *Tally) float64 { return t.ifOffered(t.waited) }},
 	{Name: "wait_ms", Decimals: 1, of: func(t *Tally) float64 { return t.ifOffered(int64(t.longestWait)) / float64(time.Millisecond) }},
-	{Name: "round_trips", Decimals: 2, of: func(t *Tally) float64 { return t.ifOffered(int64(t.longestWait)) / float64(t.terms.RoundTrip) }},
+	{Name: "round_trips", Decimals: 2, of: func(t *Tally) float64 {
+		// A thousandth hides the microseconds that it takes to wake a request.
+		return math.Round(1000*t.ifOffered(int64(t.longestWait))/float64(t.terms.RoundTrip)) / 1000
+	}},
 
 	{Name: "use", Source: Histories, Decimals: 3, of: worstKey(func(h *history, t *Terms) float64 {
 		return ratio(float64(h.total()), t.Rate()*t.Span.Seconds())
