@@ -69,7 +69,7 @@ func (d *Decoder) record() Record {
 	r := &d.r
 	record := Record{
 		ID:     r.uint(),
-		Terms:  resolve(r, &d.terms, r.string),
+		Terms:  resolve(r, &d.terms, r.bytes),
 		Forced: r.bool(),
 		Used:   Amount(r.int(0, MaxSpend)) / amountScale,
 		Demand: Amount(r.int(0, MaxSpend)) / amountScale,

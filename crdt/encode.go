@@ -27,11 +27,7 @@ type Encoder struct {
 
 // Begin starts a new message. What [Encoder.Bytes] returned before is no longer valid.
 func (e *Encoder) Begin(h Header) {
-	if e.w.buf == nil {
-		e.w = newWriter()
-	}
-	e.w.buf.Reset()
-	e.sent, e.records = h.Sent, 0
+	e.w, e.sent, e.records = e.w[:0], h.Sent, 0
 	e.terms, e.origins = e.terms[:0], e.origins[:0]
 
 	e.w.uint(Version)
@@ -48,8 +44,9 @@ func (e *Encoder) Begin(h Header) {
 	e.w.int(h.Echo)
 	e.w.int(h.Since)
 	if h.Kind == Page {
-		_ = e.w.enc.EncodeUint64(h.Cursor) // at full width, for SetCursor
-		e.cursorEnd = e.w.buf.Len()
+		e.w.uint(math.MaxUint64) // at full width, so that any other fits in its place
+		e.cursorEnd = len(e.w)
+		e.SetCursor(h.Cursor)
 	} else {
 		e.w.uint(h.Cursor)
 	}
@@ -67,15 +64,15 @@ func (e *Encoder) Fits(r Record, size int) bool {
 	if !slices.Contains(e.terms, r.Terms) {
 		need += len(r.Terms)
 	}
-	return e.records == 0 || e.w.buf.Len()+need <= size
+	return e.records == 0 || len(e.w)+need <= size
 }
 
 // Add appends a record.
 func (e *Encoder) Add(r Record) {
 	e.records++
 	e.w.uint(r.ID)
-	if refer(e.w, &e.terms, r.Terms) {
-		e.w.bytes([]byte(r.Terms))
+	if refer(&e.w, &e.terms, r.Terms) {
+		e.w.bytes(r.Terms)
 	}
 	e.w.bool(r.Forced)
 	e.amount(r.Used)
@@ -99,21 +96,21 @@ func (e *Encoder) SetCursor(cursor uint64) {
 func (e *Encoder) Records() int { return e.records }
 
 // Bytes is the message so far.
-func (e *Encoder) Bytes() []byte { return e.w.buf.Bytes() }
+func (e *Encoder) Bytes() []byte { return e.w }
 
 func (e *Encoder) amount(a Amount) {
 	e.w.int(int64(min(max(math.Round(float64(a)*amountScale), 0), MaxSpend)))
 }
 
 func (e *Encoder) origin(o Origin) {
-	if refer(e.w, &e.origins, o) {
+	if refer(&e.w, &e.origins, o) {
 		e.w.uint(o.ID)
 		e.w.string(o.Region)
 	}
 }
 
 // refer writes the number of v, and reports whether v is new and must be written out.
-func refer[T comparable](w writer, seen *[]T, v T) bool {
+func refer[T comparable](w *writer, seen *[]T, v T) bool {
 	i := slices.Index(*seen, v)
 	if i >= 0 {
 		w.uint(uint64(i))

@@ -31,7 +31,7 @@ type Tier struct {
 
 // Encode gives the terms as a [Record] holds them. Equal terms give equal strings.
 func (t Terms) Encode() string {
-	w := newWriter()
+	var w writer
 	w.uint(uint64(t.Algorithm))
 	w.uint(uint64(t.Scope))
 	w.string(t.Home)
@@ -48,7 +48,7 @@ func (t Terms) Encode() string {
 		w.int(tier.Burst)
 		w.int(tier.MaxDelay)
 	}
-	return w.buf.String()
+	return string(w)
 }
 
 // DecodeTerms is the inverse of [Terms.Encode].

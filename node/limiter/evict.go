@@ -10,25 +10,6 @@ const (
 	overflowBuckets = 4
 )
 
-// sweep drops the counters that no longer count.
-func (g *gossip) sweep(now int64, s *shard, out Sender) {
-	self := g.l.origin.ID
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.debt, s.strict = 0, 0
-	for place := s.entries.len - 1; place >= 0; place-- {
-		c := s.peek(place, now, self)
-		c.dropStaleCells(self)
-		s.debt += c.excess(c.terms)
-		settled := c.escrow == nil || g.settle(now, s, c, out)
-		if settled && len(c.cells) == 0 && c.crowd == nil && c.used() <= c.terms.epsilon {
-			s.remove(place)
-		} else if c.escrow != nil {
-			s.strict++
-		}
-	}
-}
-
 // evict drops the counter that has used least of a sample. A key that has used more than half of
 // its allowance stays, as does a strict one, and only a consumer displaces a consumer, so a flood of
 // new keys frees nobody who is being limited.

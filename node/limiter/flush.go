@@ -9,12 +9,10 @@ import (
 	"github.com/tidegate/tidegate/rules"
 )
 
-// How long news of a spend may wait for company. Lazy news waits for its shard's turn, which comes
-// every lazyTicks ticks.
+// How long news of a spend may wait for company. Lazy news waits for its shard's turn in the round.
 const (
 	urgentDelay = int64(time.Millisecond)
 	promptDelay = int64(10 * time.Millisecond)
-	lazyTicks   = 4
 )
 
 // An alarm lets decisions ask for an early flush without a lock.
@@ -98,8 +96,8 @@ func (c *counter) markSent() {
 	c.unsent, c.unsentSlots, c.forced = 0, c.unsentSlots[:0], false
 }
 
-// flush sends what the counters in one of a shard's queues have to say.
-func (g *gossip) flush(now int64, s *shard, queued flags, out Sender) {
+// flush sends what the counters in one of a shard's queues have to say, and returns how many they were.
+func (g *gossip) flush(now int64, s *shard, queued flags, out Sender) int {
 	f := g.l.fleet.Load()
 	s.mu.Lock()
 	queue := &s.prompt
@@ -117,6 +115,7 @@ func (g *gossip) flush(now int64, s *shard, queued flags, out Sender) {
 	s.mu.Unlock()
 	g.sendPackets(now, out)
 	g.sendAsks(now, out)
+	return len(g.ids)
 }
 
 func (g *gossip) flushCounter(now int64, s *shard, c *counter, queued flags, f *fleet) {

@@ -1,18 +1,14 @@
 package limiter
 
 import (
+	"math"
 	"sync"
 
 	"github.com/tidegate/tidegate/crdt"
 )
 
-const (
-	// tick is how often the limiter looks after itself when nothing is pressing.
-	tick = second / 8
-
-	// sweepTicks is how many ticks it takes to sweep every shard.
-	sweepTicks = 32
-)
+// tick is how often the limiter looks after itself when nothing is pressing.
+const tick = second / 8
 
 // A Sender carries messages to peers. Its methods must not block, call the limiter, or keep msg.
 type Sender interface {
@@ -38,7 +34,7 @@ type gossip struct {
 	muster  muster
 	asks    []ask
 
-	ticks    int
+	rounds   rounds
 	nextTick int64
 	partedAt int64 // when as many members were last out of reach as the fleet's inflation says
 	pingTurn int
@@ -79,9 +75,15 @@ func (l *Limiter) Tick(now int64, out Sender) (next int64) {
 		g.nextTick = now + tick
 		g.maintain(now, out)
 	}
+	if now >= g.rounds.restUntil {
+		g.makeRounds(now, stintWork, out)
+	}
 	g.finishPackets(now, out)
 
 	next = g.sendRepeats(now, out)
+	if g.rounds.visits < g.rounds.due {
+		next = min(next, g.rounds.restUntil)
+	}
 	if due := l.alarm.due.Load(); due != 0 {
 		return min(max(due, now), next)
 	}
@@ -89,16 +91,13 @@ func (l *Limiter) Tick(now int64, out Sender) (next int64) {
 }
 
 func (g *gossip) maintain(now int64, out Sender) {
-	g.ticks++
-	for i := range g.l.shards {
-		s := &g.l.shards[i]
-		if (g.draining || (i+g.ticks)%lazyTicks == 0) && s.hasLazy.Load() {
-			g.flush(now, s, queuedLazily, out)
-		}
-		if (i+g.ticks)%sweepTicks == 0 {
-			g.sweep(now, s, out)
-		}
+	if g.draining {
+		g.rounds.due += shardCount
 	}
+	if g.rounds.visits < g.rounds.due { // stints have not kept up, or there is no time for them
+		g.makeRounds(now, math.MaxInt, out)
+	}
+	g.rounds.due += shardCount / roundTicks
 	g.watchPeers(now)
 	g.askForMissing(now, out)
 	g.pull(now, out)
