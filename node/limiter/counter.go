@@ -87,7 +87,7 @@ func (c *counter) apply(s spend, f *fleet) float64 {
 	if c.parted != nil {
 		c.parted.apply(c.terms, spend{s.at, s.amount * f.inflation, s.cause})
 	}
-	if c.terms.durable() {
+	if c.terms.durable {
 		c.flags |= unsaved
 	}
 	return c.view.apply(c.terms, s)

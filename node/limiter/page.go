@@ -114,7 +114,7 @@ var encoders = sync.Pool{New: func() any { return new(crdt.Encoder) }}
 func (l *Limiter) Export(now int64, onlyChanged bool, page func([]byte) error) error {
 	will := l.gossip.testament()
 	which := selection{work: exportWork, counter: func(c *counter) bool {
-		return c.flags&unsaved != 0 || !onlyChanged && c.terms.durable() || will.final && c.terms.Strict
+		return c.flags&unsaved != 0 || !onlyChanged && c.terms.durable || will.final && c.terms.Strict
 	}}
 	if onlyChanged {
 		which.unsaved = !will.final

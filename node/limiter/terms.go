@@ -43,7 +43,8 @@ type terms struct {
 	epsilon  float64 // absorbs rounding in comparisons
 
 	// span is how long a spend can count, debt apart.
-	span int64
+	span    int64
+	durable bool // its counts are worth keeping on disk
 }
 
 func newTerms(wire crdt.Terms, encoded, here string) *terms {
@@ -85,6 +86,7 @@ func newTerms(wire crdt.Terms, encoded, here string) *terms {
 		t.algorithm = ban{}
 	}
 	t.epsilon = 1e-9 + t.ceiling*1e-14
+	t.durable = t.kind() != rules.Concurrency && max(t.Period, t.timeFor(t.capacity)) >= durableSpan
 	return t
 }
 
@@ -100,10 +102,6 @@ func (t *terms) isBucket() bool {
 
 func (t *terms) isWindow() bool {
 	return t.kind() == rules.FixedWindow || t.kind() == rules.SlidingWindow
-}
-
-func (t *terms) durable() bool {
-	return t.kind() != rules.Concurrency && max(t.Period, t.timeFor(t.capacity)) >= durableSpan
 }
 
 func (t *terms) tier(in string) crdt.Tier {
