@@ -1,6 +1,7 @@
 package limiter_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -30,6 +31,24 @@ func benchmarkDecide(b *testing.B, algorithm string, keys uint64) {
 			n.Decide(now, charges)
 		}
 	})
+}
+
+// BenchmarkRefuseLargeCost has to find when half of a full log will have come free.
+func BenchmarkRefuseLargeCost(b *testing.B) {
+	for _, limit := range []int64{1000, 1_000_000} {
+		b.Run(fmt.Sprint("limit=", limit), func(b *testing.B) {
+			n, rule := alone(b), parseRule(b, fmt.Sprintf("limit: %d/hour, algorithm: sliding-log", limit))
+			charges := []limiter.Charge{*n.charge(rule, 1, 1)}
+			for i := range limit {
+				n.Decide(n.now()+i, charges)
+			}
+			for charges[0].Cost = limit / 2; b.Loop(); {
+				if outcome, _ := n.Decide(n.now()+limit, charges); outcome != limiter.Refused {
+					b.Fatal(outcome)
+				}
+			}
+		})
+	}
 }
 
 // heap returns the bytes that have ever been allocated, and those that are still in use.

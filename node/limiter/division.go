@@ -100,11 +100,10 @@ func (c *counter) delayed(by int64) view {
 // deal cuts a view of the fleet's use down to the part that falls on a seat's units.
 func (s seat) deal(v *view, t *terms) {
 	part := func(amount float64) float64 { return s.dealt(amount/t.unit()) * t.unit() }
-	// Newest first, so that what remains as hits expire is always the part of what remains.
-	newer := 0.0
-	for i, h := range slices.Backward(v.log.all()) {
-		v.log.all()[i].amount = part(newer+h.amount) - part(newer)
-		newer += h.amount
+	// Counted from the newest, so that what remains as hits expire is always the part of what remains.
+	expired, all := v.log.before(v.log.head), v.log.before(len(v.log.hits))
+	for i, h := range v.log.all() {
+		v.log.all()[i].total = expired + part(all-expired) - part(all-h.total)
 	}
 	v.level, v.previous, v.debt = part(v.level), part(v.previous), part(v.debt)
 }

@@ -1,6 +1,9 @@
 package limiter
 
-import "slices"
+import (
+	"slices"
+	"sort"
+)
 
 // logSlots is how many cells an origin has per period of a sliding log.
 const logSlots = 64
@@ -9,9 +12,10 @@ const logSlots = 64
 // when it would have fitted.
 type slidingLog struct{}
 
+// A hit holds a running total, so that the time at which any amount comes free is a binary search.
 type hit struct {
-	at     int64
-	amount float64
+	at    int64
+	total float64
 }
 
 // A hitLog is a queue, oldest first, that reuses its memory.
@@ -25,36 +29,53 @@ type hitLog struct {
 
 func (q *hitLog) all() []hit { return q.hits[q.head:] }
 
-func (q *hitLog) insert(h hit) {
-	h.at += q.vacancy
+// before is the running total up to an index.
+func (q *hitLog) before(i int) float64 {
+	if i == 0 {
+		return 0
+	}
+	return q.hits[i-1].total
+}
+
+func (q *hitLog) amount(i int) float64 { return q.hits[i].total - q.before(i) }
+
+// appendFrom appends the hits from an index on, as if there had been no others.
+func (q *hitLog) appendFrom(dst []hit, i int) []hit {
+	dropped := q.before(i)
+	for _, h := range q.hits[i:] {
+		dst = append(dst, hit{h.at, h.total - dropped})
+	}
+	return dst
+}
+
+func (q *hitLog) insert(at int64, amount float64) {
+	at += q.vacancy
 	// Half as many expired hits as there are live ones reach back further than a flight.
 	if stale := q.head - len(q.all())/2 - 1; stale > len(q.all()) {
-		q.hits, q.head = q.hits[:copy(q.hits, q.hits[stale:])], q.head-stale
+		q.hits, q.head = q.appendFrom(q.hits[:0], stale), q.head-stale
 	}
 	i := len(q.hits)
-	for i > q.head && q.hits[i-1].at > h.at {
-		i--
+	for ; i > q.head && q.hits[i-1].at >= at; i-- {
+		q.hits[i-1].total += amount
 	}
-	if i > q.head && q.hits[i-1].at == h.at {
-		q.hits[i-1].amount += h.amount
-		return
+	if i == len(q.hits) || q.hits[i].at != at {
+		q.hits = slices.Insert(q.hits, i, hit{at, q.before(i) + amount})
 	}
-	q.hits = slices.Insert(q.hits, i, h)
 }
 
 // fitted dates a spend that is heard of late: when it was made or, if the log has been too full for it
 // since, when room came free for good. Spare is the room that the log has now, with the spend in it.
 func (q *hitLog) fitted(at int64, spare float64, t *terms) int64 {
 	newest := len(q.hits) - 1
-	for _, expired := range slices.Backward(q.hits[:q.head]) {
+	for i, expired := range slices.Backward(q.hits[:q.head]) {
 		freed := expired.at + t.Period
 		if freed <= at {
 			break
 		}
 		for ; newest >= q.head && q.hits[newest].at >= freed; newest-- {
-			spare += q.hits[newest].amount
+			spare += q.amount(newest)
 		}
-		if spare -= expired.amount; spare < -t.epsilon {
+		if spare -= q.amount(i); spare < -t.epsilon {
 			return freed
 		}
 	}
@@ -64,13 +85,13 @@ func (q *hitLog) fitted(at int64, spare float64, t *terms) int64 {
 func (slidingLog) advance(v *view, t *terms, to int64) {
 	for len(v.log.all()) > 0 && v.log.all()[0].at+t.Period <= to {
 		oldest := v.log.all()[0]
+		v.level -= v.log.amount(v.log.head)
 		v.log.head++
-		v.level -= oldest.amount
 		if len(v.log.all()) == 0 {
 			v.level = 0 // rid of rounding
 		}
 		if repaid := take(&v.debt, max(t.capacity-v.level, 0)); repaid > 0 {
-			v.log.insert(hit{oldest.at + t.Period, repaid})
+			v.log.insert(oldest.at+t.Period, repaid)
 			v.level += repaid
 		}
 	}
@@ -87,11 +108,9 @@ func (slidingLog) wait(v *view, t *terms, cost float64) int64 {
 	rounds := float64(int64(need / max(v.level, t.capacity)))
 	need -= rounds * max(v.level, t.capacity)
 	at := v.at - t.Period
-	for _, h := range v.log.all() {
-		at = h.at
-		if need -= h.amount; need <= 0 {
-			break
-		}
+	if hits := v.log.all(); len(hits) > 0 {
+		need += v.log.before(v.log.head)
+		at = hits[sort.Search(len(hits)-1, func(i int) bool { return hits[i].total >= need })].at
 	}
 	return at - v.at + int64(min((rounds+1)*float64(t.Period), forever))
 }
@@ -111,7 +130,7 @@ func (slidingLog) add(v *view, t *terms, s spend) {
 		s.at = v.log.fitted(s.at, t.capacity-v.level-s.amount, t)
 	}
 	if s.amount > 0 && s.at > v.at-t.Period {
-		v.log.insert(hit{s.at, s.amount})
+		v.log.insert(s.at, s.amount)
 		v.level += s.amount
 	}
 }
@@ -122,14 +141,15 @@ func (slidingLog) remove(v *view, t *terms, s spend) float64 {
 	}
 	removed := take(&v.debt, s.amount)
 	for removed < s.amount && len(v.log.all()) > 0 {
-		newest := &v.log.hits[len(v.log.hits)-1]
-		taken := take(&newest.amount, s.amount-removed)
+		newest := len(v.log.hits) - 1
+		taken := min(v.log.amount(newest), s.amount-removed)
+		v.log.hits[newest].total -= taken
 		take(&v.level, taken)
 		removed += taken
-		if newest.amount > t.epsilon {
+		if v.log.amount(newest) > t.epsilon {
 			break
 		}
-		v.log.hits = v.log.hits[:len(v.log.hits)-1]
+		v.log.hits = v.log.hits[:newest]
 	}
 	return removed
 }

@@ -86,6 +86,9 @@ func (g *gossip) present() (present []member, highest uint64) {
 
 // outdated reports whether a member has come or gone. One that is only silent keeps its rights.
 func (g *gossip) outdated(present []member) bool {
+	if slices.Equal(present, g.muster.proposed) {
+		return false // as nearly always; the rest takes the square of the fleet's size
+	}
 	came := func(m member) bool { return !slices.Contains(g.muster.proposed, m) }
 	went := func(m member) bool {
 		p := g.byName[m.name]

@@ -1,7 +1,5 @@
 package limiter
 
-import "slices"
-
 // A view is a counter's spend as its algorithm weighs it, kept up to date as cells change so that a
 // decision need not read them.
 type view struct {
@@ -57,7 +55,7 @@ func (v *view) advance(t *terms, to int64) {
 
 func (v *view) clone() view {
 	clone := *v
-	clone.log = hitLog{hits: slices.Clone(v.log.all())}
+	clone.log = hitLog{hits: v.log.appendFrom(nil, v.log.head)}
 	return clone
 }
 
@@ -66,8 +64,8 @@ func (v *view) scale(by float64) {
 	v.level *= by
 	v.previous *= by
 	v.debt *= by
-	for i := range v.log.all() {
-		v.log.all()[i].amount *= by
+	for i := range v.log.hits {
+		v.log.hits[i].total *= by
 	}
 }
 
