@@ -35,6 +35,7 @@ type crowd struct {
 	measured  int64 // for how long demand has been steady
 	contended int64 // when this node last refused the key or saw it overloaded
 	gaps      gaps
+	vacancy   int64
 	pace
 }
 
@@ -107,6 +108,7 @@ func (cr *crowd) announce(now int64, t *terms, inflation float64) (demand float6
 			cr.theirs += c.demand
 		}
 	}
+	cr.vacancy = cr.findVacancy(t)
 	if cr.overloaded(t, inflation) {
 		cr.contended = now
 	}

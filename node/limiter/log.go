@@ -23,7 +23,7 @@ type hitLog struct {
 	hits []hit
 	head int // the hits before it have expired; the latest of those say when room came free
 
-	// vacancy is how much longer than the period a new hit holds its place: see [crowd.vacancy].
+	// vacancy is how much longer than the period a new hit holds its place: see [crowd.findVacancy].
 	vacancy int64
 }
 

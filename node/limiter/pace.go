@@ -36,7 +36,9 @@ func newPace(now int64, luck uint64) pace {
 }
 
 // margin is how far a crowd's view strays from its aim: what is in flight, and a few for chance.
-func (t *terms) margin() float64 { return inFlight*t.perSecond() + min(3, 0.3*t.perSecond()) }
+func (t *terms) margin() float64 { return inFlight*t.perSecond() + t.few() }
+
+func (t *terms) few() float64 { return min(3, 0.3*t.perSecond()) }
 
 // overrun is how far past the ceiling a crowd may go. Room that comes free and is not used at once
 // is lost in a short window or a small bucket, so there a crowd stays slightly in debt.
@@ -95,6 +97,10 @@ func (cr *crowd) shortfall(now int64, t *terms, used, cost, inflation float64) f
 	cr.slack = 0
 	if affordable := max(inFlight*demand-sparse, 0); affordable < overrun {
 		overrun, cr.slack = affordable, 1-affordable/overrun
+	}
+	if cr.vacancy > 0 {
+		// Debt fills each place as its vacancy ends, so that chance does not add to it.
+		used -= cr.slack * t.few()
 	}
 	cr.fade(now)
 	turn := cost * inflation / (share * t.rate)

@@ -75,6 +75,7 @@ func TestBuiltins(t *testing.T) {
 		"overload limit=10/s load=3x loss=0% arrivals=poisson algorithm=token-bucket algorithm=sliding-window",
 		"overload limit=10/s load=3x algorithm=sliding-log",
 		"overload limit=10/s load=27x arrivals=steady algorithm=sliding-log",
+		"overload limit=10/s load=27x arrivals=poisson algorithm=sliding-log",
 		"bursts limit=10/s every=0.37_windows",
 		"worst-second limit=100/s load=3x arrivals=poisson",
 		"under-steady limit=100/s load=0.9x algorithm=token-bucket algorithm=sliding-log",
@@ -108,6 +109,18 @@ func TestBuiltins(t *testing.T) {
 			wantBoundsHeld(t, builtin(t, words[0], words[1:]...), Options{Seed: 1, Seeds: 1})
 		})
 	}
+}
+
+// Between the built-in limits and loads, a central log's places are empty for up to a tenth of the time.
+func TestALogInMildOverloadAdmitsWhatACentralOneDoes(t *testing.T) {
+	wantBoundsHeld(t, parse(t, `
+sweep: {limit: [50/s, 100/s], load: [1.5x, 2x]}
+rules: [{name: api, limit: $limit, algorithm: sliding-log}]
+duration: 70s
+warm_up: 10s
+traffic: [{rate: $load, arrivals: poisson}]
+measure: [{figure: accuracy, min: 0.99, max: 1.01}]
+`), Options{Seed: 1, Seeds: 1})
 }
 
 const stormy = `
