@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/internal/replica"
 	"github.com/tidegate/tidegate/cluster/internal/voters"
 	"github.com/tidegate/tidegate/cluster/store"
@@ -18,7 +19,7 @@ func (c *Cluster) Synced() bool { return c.synced.Load() }
 
 func (c *Cluster) arrive() {
 	since := time.Now()
-	for pause(c.life, 20*time.Millisecond) {
+	for pause.For(c.life, 20*time.Millisecond) {
 		if !c.network.members.Looked() || c.Store().State().HashKey == (store.HashKey{}) {
 			since = time.Now()
 			continue

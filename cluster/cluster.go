@@ -18,6 +18,7 @@ import (
 
 	"github.com/tidegate/tidegate/cluster/internal/datadir"
 	"github.com/tidegate/tidegate/cluster/internal/health"
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/internal/replica"
 	"github.com/tidegate/tidegate/cluster/internal/wire"
 	"github.com/tidegate/tidegate/cluster/store"
@@ -108,20 +109,10 @@ func (c *Cluster) load() (err error) {
 func (c *Cluster) every(interval time.Duration, task func()) {
 	task()
 	c.work.Go(func() {
-		for pause(c.life, interval) {
+		for pause.For(c.life, interval) {
 			task()
 		}
 	})
-}
-
-// pause reports whether ctx outlasted d.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // Store is the replicated state. Change it only by Propose.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/cluster/internal/calls"
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/internal/replica"
 	"github.com/tidegate/tidegate/cluster/internal/voters"
 )
@@ -45,7 +46,7 @@ func (c *Cluster) follow() {
 		sources := c.sources(order)
 		if c.ownCouncil().Leader != "" || len(sources) == 0 {
 			c.hearsay.Store(new(council{}.updated(c.council())))
-			pause(c.life, pollPause)
+			pause.For(c.life, pollPause)
 			continue
 		}
 		heard, err := c.poll(sources[turn%len(sources)].ID.Node())
@@ -62,7 +63,7 @@ func (c *Cluster) follow() {
 			turn = 0
 		case heard.Leader == "":
 			turn = nextTurn(turn, len(known.Voters), len(sources))
-			pause(c.life, pollPause)
+			pause.For(c.life, pollPause)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/cluster/internal/calls"
 	"github.com/tidegate/tidegate/cluster/internal/gossip"
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/internal/replica"
 	"github.com/tidegate/tidegate/cluster/internal/voters"
 )
@@ -36,7 +37,7 @@ type pledge struct {
 // found runs until the node has a fleet. Of the nodes that expect one, the first by name founds it,
 // once each has pledged to help nobody else.
 func (c *Cluster) found() {
-	for c.self().Fleet == 0 && pause(c.life, tendInterval/2) {
+	for c.self().Fleet == 0 && pause.For(c.life, tendInterval/2) {
 		founders, err := c.founders()
 		if err == nil && founders[0].Name == c.config.Name {
 			err = c.foundWith(founders)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/cluster/internal/calls"
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/internal/replica"
 	"github.com/tidegate/tidegate/cluster/store"
 )
@@ -47,7 +48,7 @@ func (c *Cluster) Propose(ctx context.Context, command store.Command) (store.Res
 			return result, result.Err()
 		}
 		diskFault := c.network == nil && len(c.health.Faults()) > 0 // no election will mend it
-		if diskFault || time.Since(began) > electionPatience || !pause(ctx, retryPause) {
+		if diskFault || time.Since(began) > electionPatience || !pause.For(ctx, retryPause) {
 			return result, fmt.Errorf("%w: the change may or may not take effect: %w", ErrNoQuorum, err)
 		}
 	}
@@ -63,7 +64,7 @@ func (c *Cluster) commitAt(ctx context.Context, leader replica.ID, command []byt
 		return result, errors.New("the voters have elected no leader")
 	}
 	go func() { // a leader that was cut off would never answer
-		for pause(ctx, retryPause) && c.council().Leader == leader {
+		for pause.For(ctx, retryPause) && c.council().Leader == leader {
 		}
 		cancel()
 	}()

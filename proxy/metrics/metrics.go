@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -43,21 +44,26 @@ type collector struct {
 	read   func(scrape)
 }
 
-func (collector) Describe(chan<- *prometheus.Desc)      {}
-func (c collector) Collect(to chan<- prometheus.Metric) { c.read(scrape{to, c.region}) }
+func (collector) Describe(chan<- *prometheus.Desc) {}
+func (c collector) Collect(to chan<- prometheus.Metric) {
+	c.read(scrape{to, c.region, map[string]*prometheus.Desc{}})
+}
 
-// A scrape takes samples. Their labels alternate names and values.
+// A scrape takes samples. Their labels alternate names and values, and one metric always has the same names.
 type scrape struct {
 	to     chan<- prometheus.Metric
 	region string // a label of every sample
+	descs  map[string]*prometheus.Desc
 }
 
 func (s scrape) counter(name, help string, value uint64, labels ...string) {
-	s.to <- prometheus.MustNewConstMetric(s.describe(name, help, labels), prometheus.CounterValue, float64(value))
+	desc, values := s.describe(name, help, labels)
+	s.to <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), values...)
 }
 
 func (s scrape) gauge(name, help string, value float64, labels ...string) {
-	s.to <- prometheus.MustNewConstMetric(s.describe(name, help, labels), prometheus.GaugeValue, value)
+	desc, values := s.describe(name, help, labels)
+	s.to <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, values...)
 }
 
 func (s scrape) flag(name, help string, holds bool, labels ...string) {
@@ -69,15 +75,19 @@ func (s scrape) flag(name, help string, holds bool, labels ...string) {
 }
 
 func (s scrape) histogram(name, help string, h proxy.Histogram, labels ...string) {
-	s.to <- prometheus.MustNewConstHistogram(s.describe(name, help, labels), h.Count, h.Sum, h.Buckets)
+	desc, values := s.describe(name, help, labels)
+	s.to <- prometheus.MustNewConstHistogram(desc, h.Count, h.Sum, h.Buckets, values...)
 }
 
-func (s scrape) describe(name, help string, labels []string) *prometheus.Desc {
-	values := prometheus.Labels{"region": s.region}
-	for i := 0; i < len(labels); i += 2 {
-		values[labels[i]] = validLabel(labels[i+1])
+func (s scrape) describe(name, help string, labels []string) (desc *prometheus.Desc, values []string) {
+	var names []string
+	for pair := range slices.Chunk(labels, 2) {
+		names, values = append(names, pair[0]), append(values, validLabel(pair[1]))
 	}
-	return prometheus.NewDesc("tidegate_"+name, help, nil, values)
+	if s.descs[name] == nil {
+		s.descs[name] = prometheus.NewDesc("tidegate_"+name, help, names, prometheus.Labels{"region": s.region})
+	}
+	return s.descs[name], values
 }
 
 // validLabel is for plans, which a trusted proxy may name with any bytes.

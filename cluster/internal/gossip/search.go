@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/internal/wire"
 )
 
@@ -48,14 +49,11 @@ func (l *List) keepSearching() {
 		if !l.search.deferred.Load() {
 			l.search.looked.Store(true)
 		}
-		pause := calmSearch
+		gap := calmSearch
 		if !l.Looked() || l.config.Self().Fleet == 0 || slices.ContainsFunc(l.Live(), l.outdated) {
-			pause = eagerSearch
+			gap = eagerSearch
 		}
-		select {
-		case <-time.After(pause):
-		case <-l.life.Done():
-		}
+		pause.For(l.life, gap)
 	}
 }
 

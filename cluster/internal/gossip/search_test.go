@@ -40,3 +40,15 @@ func TestANameHasAnsweredOnlyIfAllItsNodesHave(t *testing.T) {
 		t.Errorf("a name with the one node in both families gave %v", err)
 	}
 }
+
+// Gossip can miss the update of a card, and then a new fleet would wait for that member.
+func TestAMemberWithAnOldCardIsSoughtAgain(t *testing.T) {
+	founded := wire.Lineage{Fleet: 7}
+	l := &List{Table: newTable(), name: "self", config: Config{Self: func() wire.Node { return wire.Node{Lineage: founded} }}}
+	for name, lineage := range map[string]wire.Lineage{"self": {}, "behind": {}, "current": founded} {
+		l.noteAlive(Member{Contact: Contact{Name: name}, Card: Card{Lineage: lineage}})
+	}
+	if lost := l.lost(); len(lost) != 1 || lost[0].Name != "behind" {
+		t.Errorf("it seeks %v, want only the member that is behind", lost)
+	}
+}

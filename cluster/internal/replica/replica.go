@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidegate/tidegate/cluster/internal/datadir"
 	"github.com/tidegate/tidegate/cluster/internal/health"
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/store"
 )
 
@@ -163,22 +164,15 @@ func (r *Replica) KeepSaved(ctx context.Context) {
 		_, changed := r.Machine.Watch()
 		start := time.Now()
 		if err := r.Save(); err != nil {
-			sleep(ctx, retryInterval)
+			pause.For(ctx, retryInterval)
 			continue
 		}
 		if r.large.Load() {
-			sleep(ctx, 4*time.Since(start))
+			pause.For(ctx, 4*time.Since(start))
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

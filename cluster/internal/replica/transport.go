@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/internal/wire"
 )
 
@@ -41,7 +42,7 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 		if err == nil || !t.wanted(id, req.Term) {
 			return err
 		}
-		sleep(t.streams.ctx, resendInterval)
+		pause.For(t.streams.ctx, resendInterval)
 	}
 }
 

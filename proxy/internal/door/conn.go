@@ -150,6 +150,7 @@ func (c *Conn) enter(state fasthttp.ConnState) {
 	case fasthttp.StateIdle:
 		c.setPhase(betweenRequests)
 		c.unread, c.muted = false, false
+		c.socket.ExpectPause()
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"testing"
@@ -118,5 +119,75 @@ func TestIdleClientsCannotLockOthersOut(t *testing.T) {
 	}
 	if stats := s.Stats(); stats.Connections > 4 || stats.TurnedAway == 0 {
 		t.Errorf("stats are %+v", stats)
+	}
+}
+
+// veteran returns a connection that has been used for long enough to be read in the cheapest way.
+func veteran(t *testing.T, dial func(string) net.Conn) net.Conn {
+	conn := dial("")
+	for range 10 {
+		if io.WriteString(conn, get); status(conn) != 200 {
+			t.Fatal("a request was not answered")
+		}
+	}
+	return conn
+}
+
+// No tick comes to the rescue here, so a request whose arrival the server missed would never be answered.
+func TestPipelinedRequestsAreAnsweredHoweverTheyArrive(t *testing.T) {
+	t.Parallel()
+	const requests = 2000
+	_, dial := serve(t, Config{Timeouts: Timeouts{Head: time.Hour}})
+	for seed := range uint64(4) {
+		conn, random := veteran(t, dial), rand.New(rand.NewPCG(seed, 0))
+		underWay := make(chan struct{}, 2)
+		go func() {
+			for range requests {
+				select {
+				case underWay <- struct{}{}:
+				case <-t.Context().Done():
+					return
+				}
+				cut := min(random.IntN(2*len(get)), len(get))
+				io.WriteString(conn, get[:cut])
+				io.WriteString(conn, get[cut:])
+			}
+		}()
+		answers := bufio.NewReader(conn)
+		for i := range requests {
+			if _, err := http.ReadResponse(answers, nil); err != nil {
+				t.Fatalf("seed %d, answer %d: %v", seed, i, err)
+			}
+			<-underWay
+		}
+	}
+}
+
+func TestAWellUsedConnectionEnds(t *testing.T) {
+	t.Parallel()
+	const never = time.Hour
+	for name, c := range map[string]struct {
+		timeouts Timeouts
+		end      func(*Server, *net.TCPConn)
+	}{
+		"when the client closes": {Timeouts{Head: never}, func(_ *Server, c *net.TCPConn) { c.CloseWrite() }},
+		"when it is cut":         {Timeouts{Head: never}, func(s *Server, _ *net.TCPConn) { s.eachConn((*Conn).Cut) }},
+		"at a shutdown":          {Timeouts{Head: never}, func(s *Server, _ *net.TCPConn) { s.Shutdown(context.Background()) }},
+		"when it stays idle":     {Timeouts{Head: 2 * time.Second, Idle: time.Second}, func(*Server, *net.TCPConn) {}},
+		"when it closes with its last request": {Timeouts{Head: 2 * time.Second}, func(_ *Server, c *net.TCPConn) {
+			io.WriteString(c, get)
+			c.CloseWrite()
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, dial := serve(t, Config{Timeouts: c.timeouts})
+			conn := veteran(t, dial)
+			c.end(s, conn.(*net.TCPConn))
+			if _, err := io.Copy(io.Discard, conn); err != nil {
+				t.Error(err)
+			}
+			awaitConnections(t, s, 0)
+		})
 	}
 }

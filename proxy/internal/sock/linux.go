@@ -16,7 +16,8 @@ import (
 // They never block, so they need not tell the scheduler, and recvfrom and
 // sendto skip the file layer that read and write pass through.
 type direct struct {
-	raw syscall.RawConn
+	raw   syscall.RawConn
+	vigil vigil
 
 	// The callbacks are bound once and take their arguments from here,
 	// because a closure for each call would be allocated.
@@ -49,7 +50,7 @@ func (d *direct) Read(p []byte) (int, error) {
 		return 0, nil
 	}
 	d.in = transfer{buf: p}
-	return d.received(d.raw.Read(d.tryRead))
+	return d.received(d.read())
 }
 
 func (d *direct) Write(p []byte) (int, error) {

@@ -38,6 +38,8 @@ type transport interface {
 	Write(p []byte) (int, error)
 	// ask writes the start of question and, if that was all of it, reads.
 	ask(question, answer []byte) (sent, received int, err error)
+	expectPause()
+	release()
 	readable() bool
 	hungUp() bool
 	unacknowledged() int
@@ -108,6 +110,16 @@ func (s *Socket) Ask(question, answer []byte) (sent, received int, err error) {
 	return sent, received, err
 }
 
+// ExpectPause says that the next Read will most likely have to wait, as after an answer to a client. It
+// then waits first, which saves a system call. A socket that uses this cannot Ask.
+func (s *Socket) ExpectPause() { s.io.expectPause() }
+
+// Close closes the connection. Any goroutine may call it.
+func (s *Socket) Close() error {
+	s.io.release()
+	return s.Conn.Close()
+}
+
 // Nudge makes a blocked Read consult its patience now. Any goroutine may call it.
 func (s *Socket) Nudge() { _ = s.SetReadDeadline(time.Now()) }
 
@@ -149,6 +161,8 @@ func lapsed(err error) bool { return err != nil && errors.Is(err, os.ErrDeadline
 type portable struct{ net.Conn }
 
 func (portable) ask(_, _ []byte) (int, int, error) { return 0, 0, nil }
+func (portable) expectPause()                      {}
+func (portable) release()                          {}
 func (portable) hungUp() bool                      { return false }
 func (portable) unacknowledged() int               { return 0 }
 

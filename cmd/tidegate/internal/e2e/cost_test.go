@@ -5,6 +5,7 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -25,6 +26,8 @@ const (
 	roomy       = "limit: 1000000/hour"
 	spent       = "limit: 1/8760h"
 	connections = 32
+	requests    = 30_000
+	noAnswer    = 0 // in place of a status
 )
 
 // A feature is one way to use a node. Its requests take size clients in turn.
@@ -33,6 +36,8 @@ type feature struct {
 	terms   string // of the one rule
 	request func(r *fasthttp.Request, client, size int)
 	refuses bool
+	drops   bool
+	cold    bool   // each client's first request is what is measured
 	route   string // further fields of the route
 	tls     bool
 	check   bool // the requests go to the check port
@@ -53,6 +58,15 @@ func post(contentType, open, filler, keyFormat string) func(*fasthttp.Request, i
 
 func page(r *fasthttp.Request, client, _ int) { r.URI().SetPath("/cached/" + strconv.Itoa(client)) }
 
+func bearing(tokens func() []string) func(*fasthttp.Request, int, int) {
+	return func(r *fasthttp.Request, client, _ int) { r.Header.Set("Authorization", tokens()[client]) }
+}
+
+func reconnecting(r *fasthttp.Request, client, size int) {
+	r.SetConnectionClose()
+	address(r, client, size)
+}
+
 func features(b *testing.B) []feature {
 	secret := sync.OnceValue(func() []string { return tokens(b, jwt.SigningMethodHS256, []byte(jwtSecret)) })
 	public := sync.OnceValue(func() []string { return tokens(b, jwt.SigningMethodRS256, issuerKey()) })
@@ -71,12 +85,10 @@ func features(b *testing.B) []feature {
 		{name: "api-key", terms: "key: consumer, " + roomy, request: func(r *fasthttp.Request, client, _ int) {
 			r.Header.Set("X-API-Key", apiKey(client))
 		}},
-		{name: "jwt-hs256", terms: "key: consumer, " + roomy, request: func(r *fasthttp.Request, client, _ int) {
-			r.Header.Set("Authorization", secret()[client])
-		}},
-		{name: "jwt-rs256", terms: "key: consumer, " + roomy, request: func(r *fasthttp.Request, client, _ int) {
-			r.Header.Set("Authorization", public()[client])
-		}},
+		{name: "jwt-hs256", terms: "key: consumer, " + roomy, request: bearing(secret)},
+		{name: "jwt-rs256", terms: "key: consumer, " + roomy, request: bearing(public)},
+		{name: "jwt-hs256-first", terms: "key: consumer, " + roomy, cold: true, request: bearing(secret)},
+		{name: "jwt-rs256-first", terms: "key: consumer, " + roomy, cold: true, request: bearing(public)},
 		{name: "json-body", terms: "key: 'json:user', on_missing: reject, " + roomy,
 			request: post("application/json", "{", `"note":"some words",`, `"user":"u%d"}`)},
 		{name: "form-body", terms: "key: 'form:user', on_missing: reject, " + roomy,
@@ -84,9 +96,12 @@ func features(b *testing.B) []feature {
 		{name: "cost-from-answer", terms: "cost: {response_json: usage.total_tokens}, " + roomy, request: address},
 		{name: "reject", terms: spent, request: address, refuses: true},
 		{name: "ban", terms: "ban_for: 1h, " + spent, request: address, refuses: true},
+		{name: "drop", terms: "action: drop, " + spent, request: address, drops: true},
 		{name: "shadow", terms: "action: shadow, " + spent, request: address},
 		{name: "delay", terms: "key: none, action: delay, limit: 2000/s, burst: 1", request: address},
 		{name: "tls", terms: roomy, request: address, tls: true},
+		{name: "connection", terms: roomy, request: reconnecting, cold: true},
+		{name: "tls-handshake", terms: roomy, request: reconnecting, cold: true, tls: true},
 		{name: "cache", terms: roomy, request: page, route: ", cache: {size: 64MiB}"},
 		{name: "forward-auth", terms: roomy, check: true, request: func(r *fasthttp.Request, client, size int) {
 			r.URI().SetPath("/v1/auth")
@@ -101,7 +116,7 @@ func features(b *testing.B) []feature {
 }
 
 // BenchmarkFeature gives the node's CPU time per request for each feature, once every client has
-// been seen, at a usual size and at ten times that.
+// been seen unless it is cold, at a usual size and at ten times that.
 func BenchmarkFeature(b *testing.B) {
 	app := startQuickApp(b)
 	for _, f := range features(b) {
@@ -109,11 +124,17 @@ func BenchmarkFeature(b *testing.B) {
 			b.Run(fmt.Sprint(f.name, "/", size), func(b *testing.B) {
 				n, send := f.start(b, app, size)
 				want := http.StatusOK
-				inParallel(b, size, func(i int) error { return send(i, want) })
-				if f.refuses {
-					want = http.StatusTooManyRequests
+				once := func(i int) error { return send(i%size, want) }
+				if f.cold {
+					reportPerRequest(b, n, size, once)
+					return
 				}
-				reportPerRequest(b, n, func(i int) error { return send(i%size, want) })
+				if inParallel(b, size, once); f.refuses {
+					want = http.StatusTooManyRequests
+				} else if f.drops {
+					want = noAnswer
+				}
+				reportPerRequest(b, n, requests, once)
 			})
 		}
 	}
@@ -124,11 +145,10 @@ func BenchmarkEnvoy(b *testing.B) {
 	n := StartNode(b, append(doorFlags, "--limit", "1000000/hour")...)
 	_, addr := doorsOf(n)
 	conn := dialGRPC(b, addr, insecure.NewCredentials())
-	reportPerRequest(b, n, func(int) error { return askAsEnvoy(b.Context(), conn) })
+	reportPerRequest(b, n, requests, func(int) error { return askAsEnvoy(b.Context(), conn) })
 }
 
-func reportPerRequest(b *testing.B, n *Node, send func(i int) error) {
-	const requests = 10_000
+func reportPerRequest(b *testing.B, n *Node, requests int, send func(i int) error) {
 	before := cpuSeconds(n)
 	for b.Loop() {
 		inParallel(b, requests, send)
@@ -143,7 +163,7 @@ func (f feature) start(b *testing.B, app string, size int) (n *Node, send func(c
 	rules := identityFor(b, f.name) + "rules: [{name: api, " + f.terms + "}]"
 	args := append(doorFlags, "--trusted-proxies", "127.0.0.1/32", "--rules", WriteFile(b, dir, "rules.yaml", rules),
 		"--config", WriteFile(b, dir, "config.yaml", fmt.Sprintf("routes: [{upstreams: [%q]%s}]", app, f.route)))
-	caller := &fasthttp.Client{}
+	caller := &fasthttp.Client{MaxIdemponentCallAttempts: 1}
 	if f.tls {
 		caller.TLSConfig = writeCertificate(b, dir).Transport.(*http.Transport).TLSClientConfig
 		args = append(args, "--tls-cert", filepath.Join(dir, "cert.pem"), "--tls-key", filepath.Join(dir, "key.pem"))
@@ -163,6 +183,9 @@ func (f feature) start(b *testing.B, app string, size int) (n *Node, send func(c
 		request.SetRequestURI(url)
 		f.request(request, client, size)
 		err := caller.Do(request, response)
+		if want == noAnswer && errors.Is(err, fasthttp.ErrConnectionClosed) {
+			return nil
+		}
 		return Answer{Status: response.StatusCode(), Body: string(response.Body())}.want(want, err)
 	}
 }
@@ -214,7 +237,7 @@ var issuerKey = sync.OnceValue(func() *rsa.PrivateKey {
 })
 
 func identityFor(b *testing.B, feature string) string {
-	switch feature {
+	switch strings.TrimSuffix(feature, "-first") {
 	case "jwt-hs256":
 		return "identity: {jwt: {secret: " + jwtSecret + "}}\n"
 	case "jwt-rs256":
