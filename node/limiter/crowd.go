@@ -34,13 +34,14 @@ type crowd struct {
 	sampledAt int64
 	measured  int64 // for how long demand has been steady
 	contended int64 // when this node last refused the key or saw it overloaded
+	lot       uint64
 	gaps      gaps
 	vacancy   int64
 	pace
 }
 
 type claim struct {
-	origin uint64
+	lot    uint64
 	demand float64
 	at     int64
 }
@@ -54,10 +55,13 @@ func (t *terms) crowdable() bool {
 // join returns the counter's crowd, which it starts if need be.
 func (c *counter) join(now int64, self uint64) *crowd {
 	if c.crowd == nil {
-		c.crowd = &crowd{sampledAt: now, contended: now, pace: newPace(now, mix(self^c.id^uint64(now)))}
+		c.crowd = &crowd{sampledAt: now, contended: now, lot: c.lotOf(self), pace: newPace(now)}
 	}
 	return c.crowd
 }
+
+// lotOf puts the nodes of a crowd in an order that all agree on, and that differs from key to key.
+func (c *counter) lotOf(origin uint64) uint64 { return mix(origin ^ c.id) }
 
 // refused notes a refusal, which starts a crowd if another node has been spending too.
 func (c *counter) refused(now int64, self uint64) {
@@ -80,13 +84,13 @@ func (cr *crowd) offer(now int64, cost float64) {
 	}
 }
 
-func (cr *crowd) claim(now int64, origin uint64, demand float64) {
-	i := slices.IndexFunc(cr.claims, func(c claim) bool { return c.origin == origin })
+func (cr *crowd) claim(now int64, lot uint64, demand float64) {
+	i := slices.IndexFunc(cr.claims, func(c claim) bool { return c.lot == lot })
 	if i < 0 {
 		i, cr.claims = len(cr.claims), append(cr.claims, claim{})
 	}
 	cr.theirs += demand - cr.claims[i].demand
-	cr.claims[i] = claim{origin, demand, now}
+	cr.claims[i] = claim{lot, demand, now}
 }
 
 // announce returns the demand to tell the peers, and false once the crowd has dispersed.
@@ -103,10 +107,14 @@ func (cr *crowd) announce(now int64, t *terms, inflation float64) (demand float6
 		cr.offered, cr.sampledAt = 0, now
 
 		cr.claims = slices.DeleteFunc(cr.claims, func(c claim) bool { return c.at < now-claimLife })
+		ahead := 0
 		cr.theirs = 0
 		for _, c := range cr.claims {
-			cr.theirs += c.demand
+			if cr.theirs += c.demand; c.lot < cr.lot {
+				ahead++
+			}
 		}
+		cr.phase = (float64(ahead) + 0.5) / float64(len(cr.claims)+1)
 	}
 	cr.vacancy = cr.findVacancy(t)
 	if cr.overloaded(t, inflation) {

@@ -84,7 +84,7 @@ func (l *Limiter) mergeRecord(c *counter, now int64, r crdt.Record, t *terms, fr
 		}
 	}
 	if r.Demand > 0 && from.live {
-		c.join(now, l.origin.ID).claim(now, from.origin.ID, float64(r.Demand)*c.terms.weight(from.origin.Region))
+		c.join(now, l.origin.ID).claim(now, c.lotOf(from.origin.ID), float64(r.Demand)*c.terms.weight(from.origin.Region))
 	}
 }
 

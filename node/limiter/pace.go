@@ -27,12 +27,12 @@ type pace struct {
 	ahead   float64 // this node's spend beyond its share of the fleet's
 	fadedAt int64
 	fading  float64 // the time in which ahead halves
-	phase   float64 // from 0 to 1, so that nodes with equal shares do not act in step
+	phase   float64 // spread evenly from 0 to 1 over the crowd, so that nodes with equal shares do not act in step
 	slack   float64 // from 0, where requests are dense, to 1, where a refusal may leave room unused
 }
 
-func newPace(now int64, luck uint64) pace {
-	return pace{fadedAt: now, fading: float64(second), phase: float64(luck>>11) / (1 << 53), slack: 1}
+func newPace(now int64) pace {
+	return pace{fadedAt: now, fading: float64(second), slack: 1}
 }
 
 // margin is how far a crowd's view strays from its aim: what is in flight, and a few for chance.
