@@ -13,7 +13,7 @@ const usualKeys = 10_000
 var (
 	never  = quota{1_000_000, "second"}
 	always = quota{1, "hour"}
-	roomy  = quota{1000, "hour"} // it refuses nothing over a million keys, but each key is kept
+	roomy  = quota{1000, "hour"} // it refuses nothing over a million keys, and its counts are saved
 )
 
 func proxies() []contender[door] {
