@@ -39,6 +39,7 @@ func TestEveryFieldOfARoute(t *testing.T) {
 var badRoutes = map[string]string{
 	"http://a":                                        "a route is a map",
 	"{name: a}":                                       `no "upstreams"`,
+	"{upstream_ca: a.pem}":                            `no "upstreams"`,
 	"{upstreams: []}":                                 "upstreams",
 	"{upstream: http://a}":                            `did you mean "upstreams"`,
 	"{upstreams: a:80}":                               "is not a URL like",

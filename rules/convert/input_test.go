@@ -49,6 +49,18 @@ func TestHowAFileWasSavedMakesNoDifference(t *testing.T) {
 	}
 }
 
+func TestAnEmptyRowOfAListMakesNoDifference(t *testing.T) {
+	const file = "services:\n%s- name: s\n  routes:\n  %[1]s  - paths: [/a]\n  plugins:\n  %[1]s  - {name: rate-limiting, config: {minute: 5}}\n"
+	g := gateway(t, "kong")
+	want, err := importText(g, fmt.Sprintf(file, "#\n"))
+	if err != nil || want.Rules != 1 {
+		t.Fatalf("the clean file gives %+v, %v", want, err)
+	}
+	if got, err := importText(g, fmt.Sprintf(file, "-\n")); err != nil || !bytes.Equal(got.Source, want.Source) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 // repeat writes a format n times, with the numbers from 0 for its %[1]d.
 func repeat(n int, format string) string {
 	var text strings.Builder

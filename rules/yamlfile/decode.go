@@ -84,6 +84,7 @@ func (d *Decoder) Object(n *Node, known Fields) bool {
 	d.Entries(n, func(name, value *Node) {
 		read := known[name.Text]
 		if read == nil {
+			name.unknown = true
 			d.FailAt(name.Line, "%v", Unknown("field", name.Text, slices.Collect(maps.Keys(known))))
 			return
 		}

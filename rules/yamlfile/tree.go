@@ -38,6 +38,8 @@ type Node struct {
 	Tag   string // such as !Ref; only from ParseTagged
 	Items []*Node
 	Pairs []Pair // in order, repeated keys included
+
+	unknown bool // a key that [Decoder.Object] has reported
 }
 
 // A Pair is an entry of a map.
@@ -63,10 +65,11 @@ func (n *Node) Stated(keys ...string) (count int) {
 	return count
 }
 
-// Mentions reports whether a map has the key, if only misspelt. It spares a second error for one slip.
+// Mentions reports whether a map that was read as an object has the key, if only misspelt. It spares
+// a second error for one slip.
 func (n *Node) Mentions(key string) bool {
 	return n.Get(key) != nil ||
-		slices.ContainsFunc(n.Pairs, func(p Pair) bool { return Nearest(p.Key.Text, []string{key}) != "" })
+		slices.ContainsFunc(n.Pairs, func(p Pair) bool { return p.Key.unknown && Nearest(p.Key.Text, []string{key}) != "" })
 }
 
 // Parse reads the one document of a file in UTF-8 or UTF-16. An empty one is a Null node.

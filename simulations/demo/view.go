@@ -24,7 +24,7 @@ func (f *Fleet) Introduction(program string) string {
 		fmt.Fprintf(&text, "  curl -i %s/try   # %s\n", r.Nodes[0].ProxyURL, r.Name)
 	}
 	fmt.Fprintf(&text, "\nLook at the fleet, or change its rules:\n  export TIDEGATE_ADMIN=%s TIDEGATE_TOKEN=%s\n",
-		world.Regions[0].Nodes[0].AdminURL, f.Token)
+		strings.TrimPrefix(world.Regions[0].Nodes[0].AdminURL, "http://"), f.Token) // serve reads it too, and takes no URL
 	fmt.Fprintf(&text, "  %[1]s status\n  %[1]s rules get | sed 's,100/s,200/s,' | %[1]s rules apply -\n\n", program)
 	return text.String()
 }

@@ -150,7 +150,7 @@ func (v Value) Entries() iter.Seq2[string, Value] {
 	}
 }
 
-// Items returns the items of a list. Any other value is a list of one.
+// Items returns the items of a list, without its empty rows. Any other value is a list of one.
 func (v Value) Items() (items []Value) {
 	switch {
 	case !v.Exists():
@@ -159,7 +159,9 @@ func (v Value) Items() (items []Value) {
 		return []Value{v}
 	}
 	for _, item := range v.node.Items {
-		items = append(items, v.child(item, item.Line))
+		if child := v.child(item, item.Line); child.Exists() {
+			items = append(items, child)
+		}
 	}
 	return items
 }
