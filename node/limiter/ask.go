@@ -33,6 +33,8 @@ func (g *gossip) takeAsk(now int64, c *counter) {
 		g.asks = append(g.asks, ask{id: c.id, terms: c.terms, units: crdt.Escrow{Wanted: e.wanted, Needed: e.needed}, at: e.askedAt})
 		if e.needed > 0 {
 			e.urgentAt = e.askedAt
+		} else {
+			e.aheadAt = e.askedAt
 		}
 		e.wanted, e.needed = 0, 0
 	}

@@ -84,7 +84,7 @@ func (c *counter) setPartition(f *fleet) {
 
 // apply adds a spend to the views, or takes a negative one off them, and returns the change.
 func (c *counter) apply(s spend, f *fleet) float64 {
-	if c.parted != nil {
+	if c.parted != nil && (!f.healing || s.cause != belated) { // it has allowed for the far side already
 		c.parted.apply(c.terms, spend{s.at, s.amount * f.inflation, s.cause})
 	}
 	if c.terms.durable {

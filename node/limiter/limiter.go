@@ -57,6 +57,7 @@ type fleet struct {
 
 	// inflation is members divided by reachable members: 1, unless there is a partition.
 	inflation float64
+	healing   bool // members are back, and inflation stays until their spend is known
 }
 
 // New returns a limiter that knows no counts and no peers.

@@ -178,7 +178,7 @@ func (g *gossip) countFleet(now int64) {
 	if f.inflation >= old.inflation {
 		g.partedAt = now
 	} else if now < g.partedAt+catchUp {
-		f.inflation = old.inflation // or each side would spend the room that the other has used
+		f.inflation, f.healing = old.inflation, true // or each side would spend the room that the other has used
 	}
 	if f != *old {
 		g.l.fleet.Store(new(f))

@@ -20,6 +20,7 @@ type want struct {
 	wanted  int64 // units to be asked for at the next flush
 	needed  int64 // those of them that requests wait for
 	askedAt int64
+	aheadAt int64 // of the latest ask that nobody waited for, which every holder gets
 
 	urgentAt int64   // the latest ask that requests wait for, while it is under way
 	covered  float64 // how much more may wait for that ask
@@ -94,7 +95,7 @@ func (c *counter) asks() bool { return c.escrow != nil && c.escrow.wanted > 0 }
 
 // askAhead asks before the rights run out. One request says little about the next, so it takes a few.
 func (e *escrow) askAhead(now int64, s *shard, t *terms, fits bool) {
-	if now-e.askedAt < min(t.pace()/4, second) || fits && e.rate*float64(t.pace()) < 2*e.cost {
+	if now-e.aheadAt < min(t.pace()/4, second) || fits && e.rate*float64(t.pace()) < 2*e.cost {
 		return
 	}
 	need := e.need(now, s, t)

@@ -89,7 +89,7 @@ func TestBuiltins(t *testing.T) {
 		"strict-cold algorithm=token-bucket",
 		"spread limit=100/minute algorithm=token-bucket",
 		"partition-available limit=100/s algorithm=token-bucket",
-		"partition-split limit=100/s algorithm=token-bucket algorithm=fixed-window",
+		"partition-split limit=100/s algorithm=token-bucket algorithm=fixed-window algorithm=sliding-window",
 		"scope algorithm=token-bucket scope=region",
 		"latency latency=300ms jitter=100ms load=3x",
 		"network algorithm=token-bucket network=all",
