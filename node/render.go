@@ -13,7 +13,10 @@ import (
 )
 
 // A Header is one that a door sets on its answer, in place of any of that name.
-type Header struct{ Name, Value []byte }
+type Header struct {
+	Name, Value []byte
+	Plain       bool // it holds only numbers and rules' names, and means nothing to an HTTP server
+}
 
 const exposedHeaders = "Retry-After, RateLimit, RateLimit-Policy, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset"
 
@@ -34,7 +37,7 @@ var (
 	varyByOrigin     = header("Vary", "Origin")
 )
 
-func header(name, value string) Header { return Header{[]byte(name), []byte(value)} }
+func header(name, value string) Header { return Header{Name: []byte(name), Value: []byte(value)} }
 
 // problems holds the default answer to each outcome. The members are those of RFC 9457.
 var problems = [...]struct {
@@ -146,7 +149,7 @@ func (d *Decision) FailureHeaders() []Header {
 
 func (d *Decision) addRateHeaders(i int) {
 	c, text := &d.charges[i], &d.stakes[i].tier.text
-	d.headers = append(d.headers, Header{limitHeader, text.limit})
+	d.headers = append(d.headers, Header{Name: limitHeader, Value: text.limit, Plain: true})
 	remaining := d.addNumber(remainingHeader, max(c.Remaining, 0))
 	d.addNumber(resetHeader, seconds(time.Duration(d.now)+c.Reset))
 
@@ -210,7 +213,7 @@ func (d *Decision) addRefusalHeaders() {
 // addCORSHeaders lets a page from an allowed origin read an answer that no upstream wrote.
 func (d *Decision) addCORSHeaders() {
 	if len(d.origin) > 0 {
-		d.headers = append(d.headers, Header{allowOriginHeader, d.origin}, exposeHeaders, varyByOrigin)
+		d.headers = append(d.headers, Header{Name: allowOriginHeader, Value: d.origin}, exposeHeaders, varyByOrigin)
 		if d.view.book.set.CORS.Credentials {
 			d.headers = append(d.headers, allowCredentials)
 		}
@@ -232,7 +235,7 @@ func (d *Decision) addNumber(name []byte, n int64) (value []byte) {
 }
 
 func (d *Decision) addText(name []byte, start int) {
-	d.headers = append(d.headers, Header{name, slices.Clip(d.text[start:])})
+	d.headers = append(d.headers, Header{Name: name, Value: slices.Clip(d.text[start:]), Plain: true})
 }
 
 // ExposeHeaders returns what to add to Access-Control-Expose-Headers of an admitted answer, so that a

@@ -2,6 +2,7 @@ package door
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"io"
@@ -41,6 +42,10 @@ type Conn struct {
 
 	unread bool // the client may still be sending the request
 	muted  bool // the handler has answered, so fasthttp's response is not sent
+
+	// fields are header lines that go into fasthttp's response as it is written, which costs a third of
+	// handing them to fasthttp.
+	fields []byte
 }
 
 // ConnOf returns the connection of a request that a Server handles.
@@ -113,10 +118,20 @@ func (c *Conn) Read(p []byte) (int, error) {
 
 // Write is for fasthttp. A handler uses Send.
 func (c *Conn) Write(p []byte) (int, error) {
-	if c.muted {
+	switch {
+	case c.muted:
 		return len(p), nil
+	case len(c.fields) == 0:
+		return c.Conn.Write(p)
 	}
-	return c.Conn.Write(p)
+	// Each response is flushed, so the next write begins with a status line.
+	lines, status := len(c.fields), bytes.IndexByte(p, '\n')+1
+	out := append(append(append(c.fields, p[:status]...), c.fields[:lines]...), p[status:]...)
+	c.fields = out[:0]
+	if _, err := c.Conn.Write(out[lines:]); err != nil {
+		return 0, err
+	}
+	return len(p), nil
 }
 
 // Send writes straight to the client. An answer sent this way keeps the order
@@ -149,7 +164,7 @@ func (c *Conn) enter(state fasthttp.ConnState) {
 		c.setPhase(inHead)
 	case fasthttp.StateIdle:
 		c.setPhase(betweenRequests)
-		c.unread, c.muted = false, false
+		c.unread, c.muted, c.fields = false, false, c.fields[:0]
 		c.socket.ExpectPause()
 	}
 }

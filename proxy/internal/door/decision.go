@@ -4,6 +4,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/tidegate/tidegate/node"
+	"github.com/tidegate/tidegate/proxy/internal/http1"
 )
 
 // Enforce waits out a decision's delay, for as long as the client stays. If the
@@ -40,7 +41,12 @@ func Await(ctx *fasthttp.RequestCtx, d *node.Decision) bool {
 
 // SetHeaders puts a decision's headers on the response, spelt as they are.
 func SetHeaders(ctx *fasthttp.RequestCtx, headers []node.Header) {
+	c := ConnOf(ctx)
 	for _, h := range headers {
-		ctx.Response.Header.SetCanonical(h.Name, h.Value)
+		if h.Plain {
+			c.fields = http1.AppendField(c.fields, h.Name, h.Value)
+		} else {
+			ctx.Response.Header.SetCanonical(h.Name, h.Value)
+		}
 	}
 }
