@@ -14,7 +14,7 @@ const (
 	// The work for one page is bounded, and so is its time: in entries looked at, of which reading a
 	// counter is worth many. A pull's page takes a round trip, and so is larger.
 	readingWork = 16
-	exportWork  = 1 << 15
+	exportWork  = 1 << 13
 	pullWork    = 1 << 21
 
 	// maxRecordCells keeps the largest counter within a message.

@@ -10,9 +10,12 @@ import (
 	"time"
 )
 
-// breather is the pause after each page. Go's scheduler would let a long save hold a core, and the
-// requests that wait for that core, for 10 ms or more at a time.
-const breather = 200 * time.Microsecond
+// restRatio is how many times as long as a page took to make a save then rests. Go's scheduler would
+// let it hold a core, and the requests that wait for that core, for 10 ms or more at a time.
+const (
+	restRatio   = 4
+	longestRest = 2 * time.Millisecond
+)
 
 var errAbandoned = errors.New("abandoned")
 
@@ -82,11 +85,14 @@ func (j *Journal) compact(all Pages) error {
 // paced pauses after each page, and gives up once abandoned is set.
 func paced(pages Pages, abandoned *atomic.Bool) Pages {
 	return func(write func([]byte) error) error {
+		began := time.Now()
 		return pages(func(page []byte) error {
-			if time.Sleep(breather); abandoned.Load() {
+			if time.Sleep(min(restRatio*time.Since(began), longestRest)); abandoned.Load() {
 				return errAbandoned
 			}
-			return write(page)
+			err := write(page)
+			began = time.Now()
+			return err
 		})
 	}
 }
