@@ -8,9 +8,6 @@ import (
 	"github.com/tidegate/tidegate/node/limiter"
 )
 
-// maxRightsWait bounds the wait of a strict rule, which is one round trip in a healthy fleet.
-const maxRightsWait = 2 * time.Second
-
 // Delay is how long Wait will hold the request back so that it keeps to the rule's pace.
 func (d *Decision) Delay() time.Duration {
 	if d.Outcome != Waiting || d.verdict != limiter.Delayed {
@@ -43,7 +40,7 @@ func (d *Decision) Wait(ctx context.Context) error {
 }
 
 func (d *Decision) awaitRights(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, maxRightsWait)
+	limited, cancel := context.WithTimeout(ctx, limiter.MaxRightsWait)
 	defer cancel()
 	for d.verdict == limiter.Pending {
 		select {

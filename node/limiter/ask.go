@@ -87,15 +87,16 @@ func (g *gossip) answered(now int64, id uint64, at int64, by uint64, out Sender)
 	}
 }
 
-// chaseAsks stops waiting for the answers that are overdue.
-func (g *gossip) chaseAsks(now int64, out Sender) {
-	open := g.asks[:0]
+// chaseAsks stops waiting for the answers that are overdue, and returns when the next will be.
+func (g *gossip) chaseAsks(now int64, out Sender) (next int64) {
+	open, next := g.asks[:0], g.nextTick
 	for _, a := range g.asks {
 		if now < a.deadline || !g.pursue(now, &a, out) {
-			open = append(open, a)
+			open, next = append(open, a), min(next, a.deadline)
 		}
 	}
 	g.asks = open
+	return next
 }
 
 // pursue takes an ask further afield if requests still wait for it. With nobody left to ask, it lets

@@ -9,7 +9,7 @@ import (
 
 const (
 	// minCrowdedRate is the least limit, per second, at which requests race often enough to need a crowd.
-	minCrowdedRate = 5
+	minCrowdedRate = 1
 
 	// overload is the demand, as a multiple of the limit, from which nodes keep to their shares.
 	overload = 1.2

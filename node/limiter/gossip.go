@@ -80,7 +80,7 @@ func (l *Limiter) Tick(now int64, out Sender) (next int64) {
 	}
 	g.finishPackets(now, out)
 
-	next = g.sendRepeats(now, out)
+	next = min(g.sendRepeats(now, out), g.chaseAsks(now, out))
 	if g.rounds.visits < g.rounds.due {
 		next = min(next, g.rounds.restUntil)
 	}
@@ -103,7 +103,6 @@ func (g *gossip) maintain(now int64, out Sender) {
 	g.pull(now, out)
 	g.checkSynced()
 	g.review(now, out)
-	g.chaseAsks(now, out)
 	g.repeatGrants(now, out)
 	if g.draining {
 		g.finishPackets(now, out)

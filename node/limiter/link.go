@@ -74,7 +74,7 @@ func (g *gossip) ping(now int64, out Sender) {
 }
 
 func (g *gossip) sendPing(now int64, p *peer, s *stream, out Sender) {
-	p.pingedAt, p.owesPong = now, !p.silent
+	p.pingedAt, p.owesPong = now, !p.silent && p.roundTrip > 0 // one that has yet to start loses nothing
 	h := s.header(g, now, s.sealed)
 	h.Kind = crdt.Ping
 	g.tell(p, h, out)

@@ -41,14 +41,14 @@ func (t *terms) margin() float64 { return inFlight*t.perSecond() + t.few() }
 func (t *terms) few() float64 { return min(3, 0.3*t.perSecond()) }
 
 // overrun is how far past the ceiling a crowd may go. Room that comes free and is not used at once
-// is lost in a short window or a small bucket, so there a crowd stays slightly in debt.
+// is lost, except in a large bucket or a long fixed window, so a crowd stays slightly in debt.
 func (t *terms) overrun() float64 {
 	switch {
 	case !t.crowdable():
 		return 0
 	case t.isBucket():
 		return max(3*t.margin()-t.ceiling, 0)
-	case t.Period < 10*second:
+	case t.Period < 10*second || t.kind() != rules.FixedWindow:
 		return 2 * t.margin()
 	}
 	return 0

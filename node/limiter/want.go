@@ -1,6 +1,8 @@
 package limiter
 
 import (
+	"time"
+
 	"github.com/tidegate/tidegate/crdt"
 	"github.com/tidegate/tidegate/rules"
 )
@@ -125,8 +127,8 @@ func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow, roundTrip
 	}
 	free := e.free(now, s, t)
 	surplus := max(min(ask.Wanted, e.held(t)-e.need(now, s, t), free), 0)
-	if now < e.quietUntil && t.isBucket() && e.held(t) == 1 && isNear(roundTrip) && ask.Needed == 0 {
-		// A bucket of one loses its refill while it waits for a request, so neighbours pool theirs.
+	if now < e.quietUntil && t.isBucket() && s.scaled.capacity < 2*e.cost && isNear(roundTrip) && ask.Needed == 0 {
+		// A bucket with room for one loses its refill while it waits for a request, so neighbours pool theirs.
 		surplus = free
 	}
 	if now < e.quietUntil || e.swamped(now, t) {
@@ -137,8 +139,11 @@ func (e *escrow) spare(now int64, s *shard, t *terms, ask crdt.Escrow, roundTrip
 	return crdt.Escrow{Granted: units, Needed: units - surplus}
 }
 
-// OnRights calls wake once, when a charge that was [Pending] is worth deciding again. That is within
-// two seconds, as long as Tick is called. wake must not block.
+// MaxRightsWait is when a request that is still [Pending] is to be given up as [Unreachable]. In a
+// healthy fleet the wait is one round trip.
+const MaxRightsWait = 2 * time.Second
+
+// OnRights calls wake once, when a charge that was [Pending] is worth deciding again. wake must not block.
 func (l *Limiter) OnRights(ch *Charge, wake func()) {
 	if l.tenure.await(wake) {
 		return

@@ -103,7 +103,7 @@ func interleave[S, R any](l *lab, runs int, contenders []contender[S], quotas []
 			switch t.fail(l.ctx.Err()); {
 			case t.err == nil:
 				all[i].runs = append(all[i].runs, result)
-				fmt.Fprintf(os.Stderr, "%s/%s: %+v\n", l.study, c.name, result)
+				fmt.Fprintf(os.Stderr, "%s/%s: %+.5v\n", l.study, c.name, result)
 			case !errors.Is(t.err, exec.ErrNotFound):
 				l.failure = fmt.Errorf("%s/%s: %w", l.study, c.name, t.err)
 				return nil

@@ -80,6 +80,7 @@ func TestBuiltins(t *testing.T) {
 		"under-steady limit=100/s load=0.9x algorithm=token-bucket algorithm=sliding-log",
 		"under-poisson limit=100/s load=0.9x algorithm=token-bucket algorithm=sliding-window",
 		"fairness limit=100/s load=3x arrivals=poisson spread=skewed algorithm=token-bucket",
+		"fairness limit=100/minute load=3x arrivals=steady spread=even algorithm=token-bucket",
 		"one-node limit=10/s",
 		"move limit=100/s arrivals=poisson",
 		"cold-burst algorithm=token-bucket algorithm=sliding-window arrivals=poisson",
@@ -120,6 +121,15 @@ warm_up: 10s
 traffic: [{rate: $load, arrivals: poisson}]
 measure: [{figure: accuracy, min: 0.99, max: 1.01}]
 `), Options{Seed: 1, Seeds: 1})
+}
+
+func TestNothingIsRepeatedOnANetworkThatLosesNothing(t *testing.T) {
+	wantBoundsHeld(t, parse(t, `
+rules: [{name: api, limit: 10/s}]
+duration: 5s
+traffic: [{rate: 600/s, arrivals: poisson, keys: 20, sticky: true}]
+measure: [{figure: crossings, max: 1}]
+`), Options{Seed: 1, Seeds: 5})
 }
 
 const stormy = `

@@ -68,15 +68,21 @@ func (d *direct) reads(yield func(error) bool) {
 	}
 }
 
-// release lets go of the socket, as a Close waits for it to. That Close is in turn what ends a read that
-// is blocked, so release cannot wait.
+// release lets go of the socket, as a Close waits for it to.
 func (d *direct) release() {
 	v := &d.vigil
-	go func() {
-		v.mu.Lock()
+	end := func() {
 		defer v.mu.Unlock()
 		if v.closed = true; v.stop != nil {
 			v.stop()
 		}
+	}
+	if v.mu.TryLock() {
+		end()
+		return
+	}
+	go func() { // a read is under way, and it is that Close which ends it
+		v.mu.Lock()
+		end()
 	}()
 }

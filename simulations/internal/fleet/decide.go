@@ -59,18 +59,27 @@ func (n *Node) Decide(key limiter.Key, cost int64) Answer { return n.door.Decide
 // Await repeats the decision that has just come out Pending whenever the limiter says that it is
 // worth it, and calls done with the final answer. If the node crashes, done may never be called.
 func (n *Node) Await(done func(Answer)) {
-	door, charge := n.door, n.door.charge[0]
-	n.Limiter.OnRights(&charge, func() {
-		n.fleet.After(wakeTime, func() {
-			if n.door != door {
-				return
-			}
-			door.charge[0] = charge
-			if answer := door.decide(n.Now()); answer.Outcome == limiter.Pending {
-				n.Await(done)
-			} else {
-				done(answer)
-			}
-		})
-	})
+	door, charge, over := n.door, n.door.charge[0], false
+	finish := func(answer Answer) {
+		if !over && n.door == door {
+			over = true
+			done(answer)
+		}
+	}
+	n.fleet.After(limiter.MaxRightsWait, func() { finish(Answer{Outcome: limiter.Unreachable}) })
+	var retry func()
+	await := func() { n.Limiter.OnRights(&charge, func() { n.fleet.After(wakeTime, retry) }) }
+	retry = func() {
+		if over || n.door != door {
+			return
+		}
+		door.charge[0] = charge
+		if answer := door.decide(n.Now()); answer.Outcome == limiter.Pending {
+			charge = door.charge[0]
+			await()
+		} else {
+			finish(answer)
+		}
+	}
+	await()
 }
