@@ -23,6 +23,7 @@ type counter struct {
 	unsentSlots []uint32 // of this node's cells that have changed since the last flush
 	forced      bool     // some of that was forced
 
+	shallowAt int64   // when a bucket was last so near empty that a peer may have dropped its cells
 	overSince int64   // when the view went into the debt that it is in, or 0
 	crowd     *crowd  // while several nodes are refusing the key
 	escrow    *escrow // under `consistency: strict`
@@ -54,6 +55,8 @@ func (c *counter) advance(now int64, self uint64) {
 	}
 	if c.terms.kind() == rules.Concurrency {
 		c.recount(self)
+	} else if c.level < c.terms.rate*float64(horizon) {
+		c.shallowAt = c.at
 	}
 }
 
@@ -160,10 +163,12 @@ func (c *counter) slotFor(self uint64, at int64) uint32 {
 	case t.kind() == rules.SlidingLog:
 		return slotAt(at - at%max(t.Period/logSlots, 1))
 	}
-	// A bucket has no slots of its own. One cell serves for as long as every peer still holds it.
+	// A bucket has no slots of its own. One cell serves for as long as every peer still holds it, since
+	// one that had dropped it would take all of it for news.
 	for _, cell := range slices.Backward(c.cells) {
 		if cell.Origin.ID == self {
-			if c.counts(cell, self, horizon) {
+			mayBeDropped := t.isBucket() && len(c.cells) > 1 && cell.At < min(c.shallowAt, c.at-horizon)
+			if c.counts(cell, self, horizon) && !mayBeDropped {
 				return cell.Slot
 			}
 			break

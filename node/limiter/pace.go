@@ -48,7 +48,7 @@ func (t *terms) overrun() float64 {
 		return 0
 	case t.isBucket():
 		return max(3*t.margin()-t.ceiling, 0)
-	case t.Period < 10*second || t.kind() != rules.FixedWindow:
+	case t.Period < 10*second || t.slides():
 		return 2 * t.margin()
 	}
 	return 0
@@ -98,10 +98,7 @@ func (cr *crowd) shortfall(now int64, t *terms, used, cost, inflation float64) f
 	if affordable := max(inFlight*demand-sparse, 0); affordable < overrun {
 		overrun, cr.slack = affordable, 1-affordable/overrun
 	}
-	if cr.vacancy > 0 {
-		// Debt fills each place as its vacancy ends, so that chance does not add to it.
-		used -= cr.slack * t.few()
-	}
+	used -= cr.slack * cr.cushion(t)
 	cr.fade(now)
 	turn := cost * inflation / (share * t.rate)
 	cr.fading = float64(second) + turn*(tautTurns+cr.slack*(slackTurns-tautTurns))
@@ -115,4 +112,16 @@ func (cr *crowd) shortfall(now int64, t *terms, used, cost, inflation float64) f
 		cr.ahead += missed // the turns of a lull come back as this fades, not all in the next second
 	}
 	return max(short, used+cost-t.ceiling-overrun) - t.epsilon
+}
+
+// cushion is how much further a slack pace lets irregular requests go, so that chance leaves no more
+// room idle than it does at a central limiter.
+func (cr *crowd) cushion(t *terms) float64 {
+	switch {
+	case cr.vacancy > 0:
+		return t.few() // debt is to fill each place as its vacancy ends
+	case t.kind() == rules.SlidingWindow && cr.gaps.irregular():
+		return 0.5
+	}
+	return 0
 }

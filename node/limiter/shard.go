@@ -71,7 +71,7 @@ func (s *shard) blank(id uint64, t *terms) *counter {
 	c.id, c.terms, c.cells, c.unsentSlots = id, t, c.cells[:0], c.unsentSlots[:0]
 	c.at, c.level, c.previous, c.debt = math.MinInt64/2, 0, 0, 0
 	c.log = hitLog{hits: c.log.hits[:0]}
-	c.marks, c.forced, c.overSince = marks{}, false, 0
+	c.marks, c.forced, c.shallowAt, c.overSince = marks{}, false, 0, 0
 	if c.crowd != nil || c.parted != nil || c.escrow != nil {
 		c.crowd, c.parted, c.escrow = nil, nil, nil
 	}

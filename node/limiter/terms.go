@@ -104,6 +104,8 @@ func (t *terms) isWindow() bool {
 	return t.kind() == rules.FixedWindow || t.kind() == rules.SlidingWindow
 }
 
+func (t *terms) slides() bool { return t.kind() == rules.SlidingWindow || t.kind() == rules.SlidingLog }
+
 func (t *terms) tier(in string) crdt.Tier {
 	if len(t.Tiers) > 1 {
 		if closest, ok := region.Closest(t.regions[1:], in); ok {

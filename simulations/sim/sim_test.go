@@ -132,6 +132,16 @@ measure: [{figure: crossings, max: 1}]
 `), Options{Seed: 1, Seeds: 5})
 }
 
+// Each node spends so seldom here that the others drop its cells in between.
+func TestABucketThatIsOftenEmptyDoesNotDrift(t *testing.T) {
+	wantBoundsHeld(t, parse(t, `
+rules: [{name: api, limit: 100/minute}]
+duration: 15 windows
+traffic: [{rate: 0.9x}]
+measure: [{figure: disagreement, max: 1}]
+`), Options{Seed: 1, Seeds: 2})
+}
+
 const stormy = `
 seeds: 3
 compare: true
