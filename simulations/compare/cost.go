@@ -28,6 +28,17 @@ func refusers() []contender[door] {
 	return append(proxies(), contender[door]{"bare fasthttp", floor("refuse")})
 }
 
+func reconnecting(contenders []contender[door]) []contender[door] {
+	for i, c := range contenders {
+		contenders[i].start = func(t *trial) door {
+			d := c.start(t)
+			d.reconnects = true
+			return d
+		}
+	}
+	return contenders
+}
+
 func grpcDeciders() []contender[door] {
 	return []contender[door]{
 		{"tidegate", tidegate{flag: "--grpc"}.alone},

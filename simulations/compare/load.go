@@ -94,7 +94,8 @@ func (t *trial) saturate(doors []door, keys int, length time.Duration) tally {
 	script := t.configure("wrk.lua", settings{})
 	return t.together(len(doors), func(i int) (tally, error) {
 		out, err := exec.CommandContext(t.ctx, "wrk", "-t1", "-c", strconv.Itoa(inFlight/len(doors)), "-d", strconv.Itoa(int(length.Seconds())),
-			"-s", script, doors[i].url(), "--", strconv.Itoa(keys), doors[i].body, strconv.Itoa(i*keys/len(doors))).CombinedOutput()
+			"-s", script, doors[i].url(), "--", strconv.Itoa(keys), doors[i].body, strconv.Itoa(i*keys/len(doors)),
+			strconv.FormatBool(doors[i].reconnects)).CombinedOutput()
 		var sent, refused, failed int
 		if _, result, _ := strings.Cut(string(out), "\nresult "); err == nil {
 			_, err = fmt.Sscan(result, &sent, &refused, &failed)

@@ -37,6 +37,7 @@ type study struct {
 var studies = []study{
 	{"forward", costOf("Forward a request", never, forwarders())},
 	{"refuse", costOf("Refuse a request", always, refusers())},
+	{"connect", costOf("Forward on a new connection", never, reconnecting(proxies()))},
 	{"grpc", costOf("A decision over gRPC", never, grpcDeciders())},
 	{"check", costOf("A decision over HTTP", never, httpDeciders())},
 	{"fleet", costOfAFleet},
@@ -49,7 +50,7 @@ func main() {
 	o := options{only: regexp.MustCompile("")}
 	flag.StringVar(&o.binary, "tidegate", "", "the `binary` to measure; by default it is built from the checkout")
 	flag.IntVar(&o.runs, "runs", 5, "runs of each case, interleaved")
-	flag.DurationVar(&o.length, "length", 4*time.Second, "the length of a run")
+	flag.DurationVar(&o.length, "length", 2*time.Second, "the length of a run")
 	flag.StringVar(&o.write, "write", "", "a Markdown `file` whose tables to replace; the chart goes beside it")
 	flag.Func("only", "run only the cases whose study/contender matches this `regexp`", func(s string) (err error) {
 		o.only, err = regexp.Compile(s)

@@ -32,6 +32,7 @@ type door struct {
 	addr       string
 	path, body string    // of an HTTP request. With a body, in which KEY stands for the key, it is a POST
 	grpc       *grpcCall // if not nil, in place of HTTP
+	reconnects bool      // a saturating load opens a connection for each request
 }
 
 func nginx(t *trial) door {

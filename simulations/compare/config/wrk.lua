@@ -1,10 +1,11 @@
--- Arguments: the number of keys, a body in which KEY stands for the key ("" for a GET), and the first key.
+-- Arguments: the number of keys, a body in which KEY stands for the key ("" for a GET), the first key, and
+-- whether each request has a connection of its own.
 local head, tail, keys, turn, made = nil, nil, 0, 0, {}
 
 function init(args)
   keys = tonumber(args[1])
   local mark = "key-XXXXXXXX"
-  local whole = args[2] == "" and wrk.format("GET", nil, { ["X-Key"] = mark })
+  local whole = args[2] == "" and wrk.format("GET", nil, { ["X-Key"] = mark, Connection = args[4] == "true" and "close" or nil })
     or wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, (args[2]:gsub("KEY", mark)))
   head, tail = whole:match("^(.*)XXXXXXXX(.*)$")
   turn = tonumber(args[3])
