@@ -111,7 +111,7 @@ func (s Scope) pruned() Scope {
 // widest returns a copy without the selectors that another one covers. That is only for tidiness,
 // so long lists are spared the work.
 func widest(selectors []Selector) (kept []Selector) {
-	if len(selectors) > 256 {
+	if len(selectors) > 32 {
 		return slices.Clone(selectors)
 	}
 	for _, s := range selectors {
