@@ -120,7 +120,11 @@ func (c *converter) unrivalled(p *plugin, instances []*plugin) traffic.Set {
 		return p.appliesTo(route) && !slices.ContainsFunc(forAll, func(rival *plugin) bool { return rival.appliesTo(route) })
 	}).And(p.callers())
 	for _, place := range places {
-		requests = requests.Without(c.routed(place.appliesTo).And(traffic.Of(callers[place]...)))
+		taken := traffic.Of(callers[place]...)
+		if place != (attachment{}) { // or else it would be every route times every caller
+			taken = c.routed(place.appliesTo).And(taken)
+		}
+		requests = requests.Without(taken)
 	}
 	return requests
 }

@@ -103,15 +103,15 @@ func product(ours, theirs []Selector) (all []Selector) {
 
 // pruned drops the selectors that make no difference.
 func (s Scope) pruned() Scope {
-	match := slices.DeleteFunc(widest(s.Match), func(m Selector) bool { return covered(m, s.Except) })
-	except := slices.DeleteFunc(widest(s.Except), func(e Selector) bool { return !slices.ContainsFunc(match, e.Overlaps) })
+	match := slices.DeleteFunc(widest(s.Match, 256), func(m Selector) bool { return covered(m, s.Except) })
+	except := slices.DeleteFunc(widest(s.Except, 32), func(e Selector) bool { return !slices.ContainsFunc(match, e.Overlaps) })
 	return Scope{match, except}
 }
 
-// widest returns a copy without the selectors that another one covers. That is only for tidiness,
-// so long lists are spared the work.
-func widest(selectors []Selector) (kept []Selector) {
-	if len(selectors) > 32 {
+// widest returns a copy without the selectors that another one covers. That takes the square of
+// their number, so it is left undone past a most. Matches are worth more work, since they multiply.
+func widest(selectors []Selector, most int) (kept []Selector) {
+	if len(selectors) > most {
 		return slices.Clone(selectors)
 	}
 	for _, s := range selectors {
