@@ -58,7 +58,7 @@ func (c *Cluster) candidates() (live []voters.Candidate) {
 		live = append(live, voters.Candidate{ID: server.ID, Region: c.config.Region})
 	}
 	for _, m := range c.live() {
-		if m.Name != c.config.Name && m.Lineage == lineage && m.Disk != "" && !m.Leaving {
+		if c.isStayingPeer(m) && m.Lineage == lineage && m.Disk != "" {
 			live = append(live, voters.Candidate{ID: replica.NewID(m.Name, m.Disk), Region: m.Region})
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidegate/tidegate/cluster/internal/gossip"
+	"github.com/tidegate/tidegate/cluster/internal/pause"
 	"github.com/tidegate/tidegate/cluster/internal/replica"
 	"github.com/tidegate/tidegate/cluster/internal/voters"
 	"github.com/tidegate/tidegate/cluster/store"
@@ -67,6 +69,12 @@ func (c *Cluster) resign() {
 	ctx, cancel := context.WithTimeout(context.Background(), resignTimeout)
 	defer cancel()
 	seated := server.Voters()
+	// A node that has just joined is ready a moment before its card says that it can vote.
+	for len(seated) == 1 && len(c.candidates()) == 1 && slices.ContainsFunc(c.live(), c.isStayingPeer) {
+		if !pause.For(ctx, tendInterval/2) {
+			return
+		}
+	}
 	for _, heir := range c.candidates() {
 		switch {
 		case heir.ID == server.ID:
@@ -80,6 +88,8 @@ func (c *Cluster) resign() {
 		}
 	}
 }
+
+func (c *Cluster) isStayingPeer(m gossip.Member) bool { return m.Name != c.config.Name && !m.Leaving }
 
 // awaitLead waits until this node, the only voter, has done a leader's first duties. A store that
 // cannot be written is reported, and no reason to stay down.
