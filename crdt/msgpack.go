@@ -77,11 +77,13 @@ func (r *reader) int(least, most int64) int64 {
 }
 
 func (r *reader) within(n, least, most int64) int64 {
-	if r.err == nil && least <= n && n <= most {
-		return n
+	if r.err == nil && (n < least || n > most) {
+		r.fail(fmt.Errorf("%d is outside %d to %d", n, least, most))
 	}
-	r.fail(fmt.Errorf("%d is outside %d to %d", n, least, most))
-	return least
+	if r.err != nil {
+		return least
+	}
+	return n
 }
 
 func (r *reader) bool() bool {

@@ -49,7 +49,7 @@ type tier struct {
 func (b *rulebook) tier(r *rule, who *identity, limit *rules.Limit) *tier {
 	kind := customer{plan: who.plan, consumer: r.perConsumer && who.name != ""}
 	t := b.planTier(r, kind)
-	if limit == nil && (who.name == "" || !who.account.HasLimits() && who.account.Anchor.IsZero()) {
+	if limit == nil && !who.account.HasLimits() && who.account.Anchor.IsZero() {
 		return t
 	}
 	c := contract{rule: r, customer: kind}

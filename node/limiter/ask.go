@@ -103,28 +103,36 @@ func (g *gossip) chaseAsks(now int64, out Sender) (next int64) {
 // them go. It reports whether the ask is over.
 func (g *gossip) pursue(now int64, a *ask, out Sender) (over bool) {
 	a.missed = a.missed || len(a.awaited) > 0 && a.units.Needed > 0
-	waitsForIt := func(w waiter) bool { return w.ask <= a.at }
 	s := g.l.shardOf(a.id)
 	var woken []waiter
+	over = true
 	s.mu.Lock()
 	if c, ok := s.find(a.id); ok && c.escrow != nil {
-		e := c.escrow
-		if len(a.deferred) > 0 && slices.ContainsFunc(e.waiters, waitsForIt) {
-			s.mu.Unlock()
-			g.sendAsk(now, a, a.deferred, out)
-			a.deferred = nil
-			return false
-		}
-		e.outOfReach = a.missed
-		if a.units.Needed > 0 {
-			woken = e.release(now, waitsForIt)
-			e.backOff(now, a.terms, len(woken) > 0)
-		}
-		if a.at == e.urgentAt {
-			e.urgentAt, e.covered = 0, 0
+		over = len(a.deferred) == 0 || !slices.ContainsFunc(c.escrow.waiters, a.speaksFor)
+		if over {
+			woken = c.escrow.endAsk(now, a)
 		}
 	}
 	s.mu.Unlock()
 	wake(woken)
-	return true
+	if !over {
+		g.sendAsk(now, a, a.deferred, out)
+		a.deferred = nil
+	}
+	return over
+}
+
+func (a *ask) speaksFor(w waiter) bool { return w.ask <= a.at }
+
+// endAsk returns the requests that an ask did not find enough for.
+func (w *want) endAsk(now int64, a *ask) (woken []waiter) {
+	w.outOfReach = a.missed
+	if a.units.Needed > 0 {
+		woken = w.release(now, a.speaksFor)
+		w.backOff(now, a.terms, len(woken) > 0)
+	}
+	if a.at == w.urgentAt {
+		w.urgentAt, w.covered = 0, 0
+	}
+	return woken
 }

@@ -46,7 +46,8 @@ const (
 
 // advance brings the counter to now. It may stay ahead, if a peer has begun the next window.
 func (c *counter) advance(now int64, self uint64) {
-	if c.gate().log.vacancy = 0; c.crowd != nil {
+	c.gate().log.vacancy = 0
+	if c.crowd != nil {
 		c.gate().log.vacancy = c.crowd.vacancy
 	}
 	c.view.advance(c.terms, now)

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// minCrowdedRate is the least limit, per second, at which requests race often enough to need a crowd.
+	// minCrowdedRate is the least limit, per second, whose overload is shared out among the nodes.
 	minCrowdedRate = 1
 
 	// overload is the demand, as a multiple of the limit, from which nodes keep to their shares.
@@ -107,14 +107,15 @@ func (cr *crowd) announce(now int64, t *terms, inflation float64) (demand float6
 		cr.offered, cr.sampledAt = 0, now
 
 		cr.claims = slices.DeleteFunc(cr.claims, func(c claim) bool { return c.at < now-claimLife })
-		ahead := 0
+		earlier := 0 // nodes whose turn comes before this one's
 		cr.theirs = 0
 		for _, c := range cr.claims {
-			if cr.theirs += c.demand; c.lot < cr.lot {
-				ahead++
+			cr.theirs += c.demand
+			if c.lot < cr.lot {
+				earlier++
 			}
 		}
-		cr.phase = (float64(ahead) + 0.5) / float64(len(cr.claims)+1)
+		cr.phase = (float64(earlier) + 0.5) / float64(len(cr.claims)+1)
 	}
 	cr.vacancy = cr.findVacancy(t)
 	if cr.overloaded(t, inflation) {

@@ -38,6 +38,7 @@ func newPace(now int64) pace {
 // margin is how far a crowd's view strays from its aim: what is in flight, and a few for chance.
 func (t *terms) margin() float64 { return inFlight*t.perSecond() + t.few() }
 
+// few is how many requests to allow for chance.
 func (t *terms) few() float64 { return min(3, 0.3*t.perSecond()) }
 
 // overrun is how far past the ceiling a crowd may go. Room that comes free and is not used at once

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// restRatio is how many times as long as a page took to make a save then rests. Go's scheduler would
-// let it hold a core, and the requests that wait for that core, for 10 ms or more at a time.
+// After making a page, a save rests for several times as long as that took. Go's scheduler would let
+// it hold a core, and the requests that wait for that core, for 10 ms or more at a time.
 const (
 	restRatio   = 4
 	longestRest = 2 * time.Millisecond

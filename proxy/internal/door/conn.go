@@ -43,7 +43,7 @@ type Conn struct {
 	unread bool // the client may still be sending the request
 	muted  bool // the handler has answered, so fasthttp's response is not sent
 
-	// fields are header lines that go into fasthttp's response as it is written, which costs a third of
+	// fields are header lines that go into fasthttp's response as it is written, which is cheaper than
 	// handing them to fasthttp.
 	fields []byte
 }

@@ -59,27 +59,42 @@ func (n *Node) Decide(key limiter.Key, cost int64) Answer { return n.door.Decide
 // Await repeats the decision that has just come out Pending whenever the limiter says that it is
 // worth it, and calls done with the final answer. If the node crashes, done may never be called.
 func (n *Node) Await(done func(Answer)) {
-	door, charge, over := n.door, n.door.charge[0], false
-	finish := func(answer Answer) {
-		if !over && n.door == door {
-			over = true
-			done(answer)
+	w := &wait{node: n, door: n.door, charge: n.door.charge[0], done: done}
+	n.fleet.After(limiter.MaxRightsWait, func() {
+		if w.isOpen() {
+			w.end(Answer{Outcome: limiter.Unreachable})
 		}
+	})
+	w.awaitRights()
+}
+
+// A wait is a request that is Pending.
+type wait struct {
+	node   *Node
+	door   *Door // of the boot that took the request
+	charge limiter.Charge
+	done   func(Answer) // nil once it has been called
+}
+
+func (w *wait) isOpen() bool { return w.done != nil && w.node.door == w.door }
+
+func (w *wait) awaitRights() {
+	w.node.Limiter.OnRights(&w.charge, func() { w.node.fleet.After(wakeTime, w.retry) })
+}
+
+func (w *wait) retry() {
+	if !w.isOpen() {
+		return
 	}
-	n.fleet.After(limiter.MaxRightsWait, func() { finish(Answer{Outcome: limiter.Unreachable}) })
-	var retry func()
-	await := func() { n.Limiter.OnRights(&charge, func() { n.fleet.After(wakeTime, retry) }) }
-	retry = func() {
-		if over || n.door != door {
-			return
-		}
-		door.charge[0] = charge
-		if answer := door.decide(n.Now()); answer.Outcome == limiter.Pending {
-			charge = door.charge[0]
-			await()
-		} else {
-			finish(answer)
-		}
+	w.door.charge[0] = w.charge
+	if answer := w.door.decide(w.node.Now()); answer.Outcome == limiter.Pending {
+		w.awaitRights()
+	} else {
+		w.end(answer)
 	}
-	await()
+}
+
+func (w *wait) end(answer Answer) {
+	w.done(answer)
+	w.done = nil
 }

@@ -109,7 +109,7 @@ func (s Scope) pruned() Scope {
 }
 
 // widest returns a copy without the selectors that another one covers. That takes the square of
-// their number, so it is left undone past a most. Matches are worth more work, since they multiply.
+// their number, so a list longer than most is kept whole. Matches are worth more work, since they multiply.
 func widest(selectors []Selector, most int) (kept []Selector) {
 	if len(selectors) > most {
 		return slices.Clone(selectors)
